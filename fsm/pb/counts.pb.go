@@ -185,10 +185,13 @@ func (x *Series) GetVisits() []uint64 {
 	return nil
 }
 
+// Tally is the visits that have one thing in common, such as a browser.
 type Tally struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Visits        uint64                 `protobuf:"varint,2,opt,name=visits,proto3" json:"visits,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Visits uint64                 `protobuf:"varint,2,opt,name=visits,proto3" json:"visits,omitempty"`
+	// In a full list: the most visits that the name may have had before it got its place.
+	Missed        uint64 `protobuf:"varint,3,opt,name=missed,proto3" json:"missed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -233,6 +236,13 @@ func (x *Tally) GetName() string {
 func (x *Tally) GetVisits() uint64 {
 	if x != nil {
 		return x.Visits
+	}
+	return 0
+}
+
+func (x *Tally) GetMissed() uint64 {
+	if x != nil {
+		return x.Missed
 	}
 	return 0
 }
@@ -384,10 +394,11 @@ const file_fsm_pb_counts_proto_rawDesc = "" +
 	"\tcountries\x18\t \x03(\v2\x0f.punt.fsm.TallyR\tcountries\":\n" +
 	"\x06Series\x12\x18\n" +
 	"\aperiods\x18\x01 \x03(\rR\aperiods\x12\x16\n" +
-	"\x06visits\x18\x02 \x03(\x04R\x06visits\"3\n" +
+	"\x06visits\x18\x02 \x03(\x04R\x06visits\"K\n" +
 	"\x05Tally\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06visits\x18\x02 \x01(\x04R\x06visits\"z\n" +
+	"\x06visits\x18\x02 \x01(\x04R\x06visits\x12\x16\n" +
+	"\x06missed\x18\x03 \x01(\x04R\x06missed\"z\n" +
 	"\n" +
 	"LinkCounts\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
