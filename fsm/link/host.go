@@ -1,0 +1,79 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+const maxHostBytes = 253
+
+// NormalizeHost returns a domain name or IP address as it stands in a normalized URL: in lower case and Punycode, and
+// without a final dot. A scheme, port, path or wildcard is refused.
+func NormalizeHost(raw string) (string, error) {
+	text := strings.TrimFunc(raw, isPadding)
+	switch {
+	case text == "":
+		return "", errors.New("is empty; give a host such as example.com")
+	case strings.Contains(text, "*"):
+		return "", errors.New("has a wildcard; give a host such as example.com")
+	case strings.ContainsAny(text, `/\?#@`) || withoutPort(text) != text:
+		return "", errors.New("must be only a host, such as example.com, with no scheme, port or path")
+	}
+	url, err := NormalizeURL("http://" + text)
+	if err != nil {
+		return "", errors.New("is neither a valid domain name nor an IP address")
+	}
+	host := Host(url)
+	if len(host) > maxHostBytes {
+		return "", fmt.Errorf("is over %d bytes", maxHostBytes)
+	}
+	if strings.Contains("."+host+".", "..") {
+		return "", errors.New("starts with a dot, or has two in a row")
+	}
+	return host, nil
+}
+
+// Host returns the host of a normalized URL, in the form that NormalizeHost gives.
+func Host(url string) string {
+	authority, _ := Split(url)
+	return RequestHost(authority)
+}
+
+// RequestHost returns the host that a Host header names, in the form that NormalizeHost gives. It allocates only if the
+// header has upper case.
+func RequestHost(header string) string {
+	return strings.ToLower(strings.TrimRight(withoutPort(header), "."))
+}
+
+func withoutPort(authority string) string {
+	if at := strings.LastIndexByte(authority, ':'); at > strings.LastIndexByte(authority, ']') {
+		return authority[:at]
+	}
+	return authority
+}
+
+// Blocklist is a set of normalized hosts, each of which stands for its subdomains too.
+type Blocklist map[string]struct{}
+
+// NewBlocklist takes hosts as NormalizeHost gives them.
+func NewBlocklist(hosts []string) Blocklist {
+	list := make(Blocklist, len(hosts))
+	for _, host := range hosts {
+		list[host] = struct{}{}
+	}
+	return list
+}
+
+// Blocks reports whether a normalized URL leads to a blocked host. It does not allocate.
+func (b Blocklist) Blocks(url string) bool {
+	if len(b) == 0 {
+		return false
+	}
+	for host, more := Host(url), true; more; _, host, more = strings.Cut(host, ".") {
+		if _, blocked := b[host]; blocked {
+			return true
+		}
+	}
+	return false
+}
