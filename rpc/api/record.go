@@ -1,0 +1,61 @@
+package api
+
+import "time"
+
+// RecordsType is the media type of an import or an export: a Record a line.
+const RecordsType = "application/x-ndjson"
+
+// Record is a whole link, as export writes it and import reads it. Import needs only LongURL.
+type Record struct {
+	// ShortCode may be empty in an import, and the link then gets one.
+	ShortCode string `json:"short_code,omitempty"`
+	// ShortURL is for whoever reads an export. Import ignores it.
+	ShortURL       string     `json:"short_url,omitempty"`
+	LongURL        string     `json:"long_url"`
+	Domain         string     `json:"domain,omitempty"`
+	User           string     `json:"user,omitempty"`
+	Title          string     `json:"title,omitempty"`
+	Tags           []string   `json:"tags,omitempty"`
+	RedirectStatus int        `json:"redirect_status,omitempty"`
+	ExpiresAt      *time.Time `json:"expires_at,omitempty"`
+	StartsAt       *time.Time `json:"starts_at,omitempty"`
+	MaxVisits      uint64     `json:"max_visits,omitempty"`
+	// UsedVisits is how much of MaxVisits is gone.
+	UsedVisits   uint64 `json:"used_visits,omitempty"`
+	CacheSeconds int    `json:"cache_seconds,omitempty"`
+	ForwardQuery bool   `json:"forward_query,omitempty"`
+	// Only admins are given PasswordHash. Import refuses a record that has a password but no hash, so that a
+	// protected link is never published open.
+	HasPassword  bool       `json:"has_password,omitempty"`
+	PasswordHash string     `json:"password_hash,omitempty"`
+	CreatedAt    *time.Time `json:"created_at,omitempty"`
+	UpdatedAt    *time.Time `json:"updated_at,omitempty"`
+	Visits       uint64     `json:"visits,omitempty"`
+	Bots         uint64     `json:"bots,omitempty"`
+	// Key names an imported row that has no code, so that importing it again finds the link made the first time.
+	Key string `json:"key,omitempty"`
+}
+
+// The values of ImportResult.Status.
+const (
+	ImportAdded = "added"
+	// ImportExisting says that the row's code, or key, has that target already.
+	ImportExisting = "existing"
+	ImportRefused  = "refused"
+)
+
+// ImportReply has a result for each record of an import, in order, and how many there are of each status.
+type ImportReply struct {
+	Added    int            `json:"added"`
+	Existing int            `json:"existing"`
+	Refused  int            `json:"refused"`
+	Results  []ImportResult `json:"results"`
+}
+
+// ImportResult says what became of one record. A record refused as CodeUnavailable or CodeOutcomeUnknown is worth
+// sending again.
+type ImportResult struct {
+	Status    string   `json:"status"`
+	ShortCode string   `json:"short_code,omitempty"`
+	Error     *Problem `json:"error,omitempty"`
+}

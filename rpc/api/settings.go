@@ -1,0 +1,50 @@
+package api
+
+// Domain is a host that has links of its own. A redirect is "" for none.
+type Domain struct {
+	Host             string `json:"host"`
+	RootRedirect     string `json:"root_redirect"`
+	NotFoundRedirect string `json:"not_found_redirect"`
+}
+
+// DomainPatch is a JSON merge patch of a domain.
+type DomainPatch struct {
+	RootRedirect     Optional[string] `json:"root_redirect,omitzero"`
+	NotFoundRedirect Optional[string] `json:"not_found_redirect,omitzero"`
+}
+
+// DomainList is the registered domains that the caller may use, by host.
+type DomainList struct {
+	Domains []Domain `json:"domains"`
+}
+
+// Settings are the same on every node. Text that is unset, and a duration that is off, is "". Durations have the form
+// of ParseDuration.
+type Settings struct {
+	BaseURL          string   `json:"base_url"`
+	CodeLength       int      `json:"code_length"`
+	RedirectStatus   int      `json:"redirect_status"`
+	DefaultTTL       string   `json:"default_ttl"`
+	RecycleAfter     string   `json:"recycle_after"`
+	StaleRedirects   bool     `json:"stale_redirects"`
+	AnonymousCreate  bool     `json:"anonymous_create"`
+	BlockedHosts     []string `json:"blocked_hosts"`
+	CheckTargets     bool     `json:"check_targets"`
+	RootRedirect     string   `json:"root_redirect"`
+	NotFoundRedirect string   `json:"not_found_redirect"`
+}
+
+// SettingsPatch is a JSON merge patch of the settings. A null field goes back to its default.
+type SettingsPatch struct {
+	BaseURL          Optional[string]   `json:"base_url,omitzero"`
+	CodeLength       Optional[int]      `json:"code_length,omitzero"`
+	RedirectStatus   Optional[int]      `json:"redirect_status,omitzero"`
+	DefaultTTL       Optional[string]   `json:"default_ttl,omitzero"`
+	RecycleAfter     Optional[string]   `json:"recycle_after,omitzero"`
+	StaleRedirects   Optional[bool]     `json:"stale_redirects,omitzero"`
+	AnonymousCreate  Optional[bool]     `json:"anonymous_create,omitzero"`
+	BlockedHosts     Optional[[]string] `json:"blocked_hosts,omitzero"`
+	CheckTargets     Optional[bool]     `json:"check_targets,omitzero"`
+	RootRedirect     Optional[string]   `json:"root_redirect,omitzero"`
+	NotFoundRedirect Optional[string]   `json:"not_found_redirect,omitzero"`
+}
