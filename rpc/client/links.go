@@ -1,0 +1,116 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/punt/punt/rpc/api"
+)
+
+// Ref names a link. Domain is "" for the default one.
+type Ref struct{ Domain, Code string }
+
+func (ref Ref) request(method, route string, query url.Values) request {
+	if ref.Domain != "" {
+		query.Set("domain", ref.Domain)
+	}
+	return request{method: method, path: route + "/" + url.PathEscape(ref.Code), query: query}
+}
+
+// creation is a request that every retry sends with the same Idempotency-Key.
+func creation(path string, body any) request {
+	header := http.Header{"Idempotency-Key": {rand.Text()}}
+	return request{method: http.MethodPost, path: path, header: header, body: body, repeatable: true}
+}
+
+// CreateLink makes one link, however often it has to try.
+func (c *Client) CreateLink(ctx context.Context, link api.NewLink) (*api.Link, error) {
+	return fetch[api.Link](ctx, c, creation("links", link))
+}
+
+// CreateLinks makes up to api.MaxBatch links, each once, and returns a result for each, in order.
+func (c *Client) CreateLinks(ctx context.Context, links []api.NewLink) ([]api.BatchResult, error) {
+	r := creation("links:batch", api.Batch{Links: links})
+	r.timeout = bulkTimeout
+	var best []api.BatchResult
+	err := c.do(ctx, r, func(body io.Reader) error {
+		var reply api.BatchReply
+		if err := json.NewDecoder(io.LimitReader(body, maxReply)).Decode(&reply); err != nil {
+			return err
+		}
+		if len(reply.Results) != len(links) {
+			return final{fmt.Errorf("%d results came back for %d links", len(reply.Results), len(links))}
+		}
+		if best == nil {
+			best = reply.Results
+		}
+		var again error
+		for i, result := range reply.Results {
+			// What an earlier attempt created, or may have, stays so when a later one is turned away.
+			if result.Error == nil || best[i].Error != nil && classify(result.Error) != notApplied {
+				best[i] = result
+			}
+			if best[i].Error != nil && classify(best[i].Error) != refused {
+				again = best[i].Error
+			}
+		}
+		return again
+	})
+	if best != nil {
+		return best, nil
+	}
+	return nil, err
+}
+
+// Link returns a link.
+func (c *Client) Link(ctx context.Context, ref Ref) (*api.Link, error) {
+	return fetch[api.Link](ctx, c, ref.request(http.MethodGet, "links", url.Values{}))
+}
+
+// Links returns a page of links, newest first.
+func (c *Client) Links(ctx context.Context, query api.ListQuery) (*api.LinkList, error) {
+	return get[api.LinkList](ctx, c, "links", query.Values())
+}
+
+// EditLink changes a link. Unless version is 0, it does so only if the link is at that version.
+func (c *Client) EditLink(ctx context.Context, ref Ref, patch api.LinkPatch, version uint64) (*api.Link, error) {
+	r := ref.request(http.MethodPatch, "links", url.Values{})
+	r.body = patch
+	if version != 0 {
+		r.header = http.Header{"If-Match": {fmt.Sprintf(`"%d"`, version)}}
+	}
+	return fetch[api.Link](ctx, c, r)
+}
+
+// DeleteLink deletes a link. With release, which is for admins, its code may be given out again.
+func (c *Client) DeleteLink(ctx context.Context, ref Ref, release bool) error {
+	query := url.Values{}
+	if release {
+		query.Set("release", "true")
+	}
+	return c.do(ctx, ref.request(http.MethodDelete, "links", query), discard)
+}
+
+// Stats returns a link's visits.
+func (c *Client) Stats(ctx context.Context, ref Ref, query api.StatsQuery) (*api.Stats, error) {
+	return fetch[api.Stats](ctx, c, ref.request(http.MethodGet, "stats", query.Values()))
+}
+
+// Top returns the most visited links.
+func (c *Client) Top(ctx context.Context, query api.TopQuery) (*api.Top, error) {
+	return get[api.Top](ctx, c, "top", query.Values())
+}
+
+// QR returns a picture of a link's QR code. format is png or svg.
+func (c *Client) QR(ctx context.Context, ref Ref, format string) (picture []byte, err error) {
+	err = c.do(ctx, ref.request(http.MethodGet, "qr", url.Values{"format": {format}}), func(body io.Reader) error {
+		picture, err = io.ReadAll(io.LimitReader(body, maxReply))
+		return err
+	})
+	return picture, err
+}
