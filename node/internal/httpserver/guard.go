@@ -1,0 +1,66 @@
+package httpserver
+
+import (
+	"net"
+	"sync"
+	"time"
+)
+
+// Guard closes at once each connection beyond maxConns, and fails a write that its client is too slow to receive.
+func Guard(listener net.Listener, maxConns int, patience time.Duration) net.Listener {
+	return &guard{Listener: listener, open: make(chan struct{}, maxConns), patience: patience}
+}
+
+type guard struct {
+	net.Listener
+	open     chan struct{}
+	patience time.Duration
+}
+
+func (g *guard) Accept() (net.Conn, error) {
+	for {
+		conn, err := g.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case g.open <- struct{}{}:
+			return &guarded{Conn: conn, guard: g}, nil
+		default:
+			conn.Close()
+		}
+	}
+}
+
+type guarded struct {
+	net.Conn
+	guard  *guard
+	closed sync.Once
+}
+
+// Write gives each piece its own deadline, so that a client who stops reading is cut off as soon in a large reply as in
+// a small one.
+func (c *guarded) Write(data []byte) (written int, err error) {
+	const piece = 64 << 10
+	for written < len(data) && err == nil {
+		if err = c.SetWriteDeadline(time.Now().Add(c.guard.patience)); err == nil {
+			var n int
+			n, err = c.Conn.Write(data[written:min(written+piece, len(data))])
+			written += n
+		}
+	}
+	return written, err
+}
+
+// CloseWrite lets net/http deliver a refusal to a client that is still sending.
+func (c *guarded) CloseWrite() error {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		return tcp.CloseWrite()
+	}
+	return nil
+}
+
+func (c *guarded) Close() error {
+	c.closed.Do(func() { <-c.guard.open })
+	return c.Conn.Close()
+}

@@ -1,0 +1,81 @@
+package httpserver
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+)
+
+const recheckEvery = time.Second
+
+// LoadTLS returns a configuration that serves the certificate in these files, and a new one within a second of their
+// changing. With neither file it returns nil, for plain HTTP. Any number of ports may share it.
+func LoadTLS(certFile, keyFile string, logger *slog.Logger) (*tls.Config, error) {
+	if certFile == "" && keyFile == "" {
+		return nil, nil
+	}
+	if certFile == "" || keyFile == "" {
+		return nil, errors.New("give both --tls-cert and --tls-key, or neither")
+	}
+	files := &certificateFiles{certFile: certFile, keyFile: keyFile, logger: logger, checked: time.Now()}
+	if _, err := files.reload(); err != nil {
+		return nil, err
+	}
+	return &tls.Config{GetCertificate: files.current, NextProtos: []string{"http/1.1"}}, nil
+}
+
+type certificateFiles struct {
+	certFile, keyFile string
+	logger            *slog.Logger
+
+	mu          sync.Mutex
+	certificate *tls.Certificate
+	certPEM     []byte
+	checked     time.Time
+	// Set while the files are unusable, so that is logged once.
+	broken bool
+}
+
+// current keeps the old certificate while the files are unusable, as they are between a renewal's two writes.
+func (f *certificateFiles) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if time.Since(f.checked) >= recheckEvery {
+		f.checked = time.Now()
+		changed, err := f.reload()
+		if changed {
+			f.logger.Info("serving a new TLS certificate", "file", f.certFile)
+		} else if err != nil && !f.broken {
+			f.logger.Warn("still serving the old TLS certificate", "error", err)
+		}
+		f.broken = err != nil
+	}
+	return f.certificate, nil
+}
+
+// reload compares contents, not times, which a copy or a swapped link may preserve. A new key comes with a new
+// certificate, so that is the only file to compare.
+func (f *certificateFiles) reload() (changed bool, err error) {
+	certPEM, err := os.ReadFile(f.certFile)
+	if err != nil {
+		return false, fmt.Errorf("--tls-cert: %w", err)
+	}
+	if f.certificate != nil && bytes.Equal(certPEM, f.certPEM) {
+		return false, nil
+	}
+	keyPEM, err := os.ReadFile(f.keyFile)
+	if err != nil {
+		return false, fmt.Errorf("--tls-key: %w", err)
+	}
+	certificate, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err != nil {
+		return false, fmt.Errorf("%s and %s must be a PEM certificate and its key: %w", f.certFile, f.keyFile, err)
+	}
+	f.certificate, f.certPEM = &certificate, certPEM
+	return true, nil
+}

@@ -1,0 +1,91 @@
+// Package proxy works out who sent a request, and to which scheme and host, when reverse proxies stand in between.
+package proxy
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// Trusted is the networks whose X-Forwarded-* headers count. The zero value trusts nobody.
+type Trusted []netip.Prefix
+
+// Origin is a request as its client sent it.
+type Origin struct {
+	Addr netip.Addr
+	// Scheme is "http" or "https".
+	Scheme string
+	// Host may have a port.
+	Host string
+}
+
+// Base returns scheme://host.
+func (o Origin) Base() string { return o.Scheme + "://" + o.Host }
+
+// Origin returns the origin of a net/http request.
+func (t Trusted) Origin(r *http.Request) Origin {
+	direct := Origin{Addr: parseAddr(r.RemoteAddr), Scheme: "http", Host: r.Host}
+	if r.TLS != nil {
+		direct.Scheme = "https"
+	}
+	return t.Resolve(direct, r.Header.Values)
+}
+
+// Resolve corrects what the connection itself says. It calls header, for every line of the named header, only if the
+// connection is from a trusted proxy. Proxies append, so whatever a client made up is on the left: the client is the
+// first address from the right that is not a trusted proxy, and the scheme and host are the last ones given.
+func (t Trusted) Resolve(direct Origin, header func(name string) []string) Origin {
+	direct.Addr = plain(direct.Addr)
+	if !t.Trusts(direct.Addr) {
+		return direct
+	}
+	origin := direct
+	for hops := strings.Join(header("X-Forwarded-For"), ","); t.Trusts(origin.Addr); {
+		var hop string
+		hops, hop = cutLast(hops)
+		addr := parseAddr(hop)
+		if !addr.IsValid() {
+			break
+		}
+		origin.Addr = addr
+	}
+	if scheme := strings.ToLower(last(header("X-Forwarded-Proto"))); scheme == "http" || scheme == "https" {
+		origin.Scheme = scheme
+	}
+	if host := last(header("X-Forwarded-Host")); host != "" && httpguts.ValidHostHeader(host) {
+		origin.Host = host
+	}
+	return origin
+}
+
+// Trusts reports whether addr is a trusted proxy.
+func (t Trusted) Trusts(addr netip.Addr) bool {
+	return slices.ContainsFunc(t, func(network netip.Prefix) bool { return network.Contains(plain(addr)) })
+}
+
+func last(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	_, value := cutLast(lines[len(lines)-1])
+	return value
+}
+
+func cutLast(list string) (rest, value string) {
+	at := strings.LastIndexByte(list, ',')
+	return list[:max(at, 0)], strings.TrimSpace(list[at+1:])
+}
+
+// parseAddr takes an address with or without a port, since some proxies add one.
+func parseAddr(text string) netip.Addr {
+	if withPort, err := netip.ParseAddrPort(text); err == nil {
+		return plain(withPort.Addr())
+	}
+	addr, _ := netip.ParseAddr(strings.Trim(text, "[]"))
+	return plain(addr)
+}
+
+func plain(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
