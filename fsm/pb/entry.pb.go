@@ -673,6 +673,207 @@ func (x *Members) GetRemovals() uint64 {
 	return 0
 }
 
+// Head says how far a store has come. It is written with every change.
+type Head struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Applied       uint64                 `protobuf:"varint,2,opt,name=applied,proto3" json:"applied,omitempty"`
+	Members       *Members               `protobuf:"bytes,3,opt,name=members,proto3" json:"members,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Head) Reset() {
+	*x = Head{}
+	mi := &file_fsm_pb_entry_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Head) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Head) ProtoMessage() {}
+
+func (x *Head) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_entry_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Head.ProtoReflect.Descriptor instead.
+func (*Head) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_entry_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Head) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *Head) GetApplied() uint64 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
+func (x *Head) GetMembers() *Members {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+// Snapshot describes a replica's newest snapshot. The data is the store itself.
+type Snapshot struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Term  uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	// Raft's encoding of the configuration at that index, and the configuration's own index.
+	Configuration      []byte `protobuf:"bytes,3,opt,name=configuration,proto3" json:"configuration,omitempty"`
+	ConfigurationIndex uint64 `protobuf:"varint,4,opt,name=configuration_index,json=configurationIndex,proto3" json:"configuration_index,omitempty"`
+	// The directory that holds the store, within the replica's.
+	Store         string `protobuf:"bytes,5,opt,name=store,proto3" json:"store,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Snapshot) Reset() {
+	*x = Snapshot{}
+	mi := &file_fsm_pb_entry_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Snapshot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Snapshot) ProtoMessage() {}
+
+func (x *Snapshot) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_entry_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
+func (*Snapshot) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_entry_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Snapshot) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Snapshot) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Snapshot) GetConfiguration() []byte {
+	if x != nil {
+		return x.Configuration
+	}
+	return nil
+}
+
+func (x *Snapshot) GetConfigurationIndex() uint64 {
+	if x != nil {
+		return x.ConfigurationIndex
+	}
+	return 0
+}
+
+func (x *Snapshot) GetStore() string {
+	if x != nil {
+		return x.Store
+	}
+	return ""
+}
+
+// Ballot is a replica's Raft term and its last vote. It outlives the replica's data.
+type Ballot struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Term          uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
+	VoteTerm      uint64                 `protobuf:"varint,2,opt,name=vote_term,json=voteTerm,proto3" json:"vote_term,omitempty"`
+	Candidate     []byte                 `protobuf:"bytes,3,opt,name=candidate,proto3" json:"candidate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ballot) Reset() {
+	*x = Ballot{}
+	mi := &file_fsm_pb_entry_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ballot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ballot) ProtoMessage() {}
+
+func (x *Ballot) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_entry_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ballot.ProtoReflect.Descriptor instead.
+func (*Ballot) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_entry_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Ballot) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Ballot) GetVoteTerm() uint64 {
+	if x != nil {
+		return x.VoteTerm
+	}
+	return 0
+}
+
+func (x *Ballot) GetCandidate() []byte {
+	if x != nil {
+		return x.Candidate
+	}
+	return nil
+}
+
 var File_fsm_pb_entry_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_entry_proto_rawDesc = "" +
@@ -719,7 +920,21 @@ const file_fsm_pb_entry_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x16\n" +
 	"\x06voters\x18\x02 \x03(\tR\x06voters\x12\x1c\n" +
 	"\tnonvoters\x18\x03 \x03(\tR\tnonvoters\x12\x1a\n" +
-	"\bremovals\x18\x04 \x01(\x04R\bremovals*\x87\x01\n" +
+	"\bremovals\x18\x04 \x01(\x04R\bremovals\"e\n" +
+	"\x04Head\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
+	"\aapplied\x18\x02 \x01(\x04R\aapplied\x12+\n" +
+	"\amembers\x18\x03 \x01(\v2\x11.punt.fsm.MembersR\amembers\"\xa1\x01\n" +
+	"\bSnapshot\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\x12$\n" +
+	"\rconfiguration\x18\x03 \x01(\fR\rconfiguration\x12/\n" +
+	"\x13configuration_index\x18\x04 \x01(\x04R\x12configurationIndex\x12\x14\n" +
+	"\x05store\x18\x05 \x01(\tR\x05store\"W\n" +
+	"\x06Ballot\x12\x12\n" +
+	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x1b\n" +
+	"\tvote_term\x18\x02 \x01(\x04R\bvoteTerm\x12\x1c\n" +
+	"\tcandidate\x18\x03 \x01(\fR\tcandidate*\x87\x01\n" +
 	"\x06Status\x12\x06\n" +
 	"\x02OK\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -747,7 +962,7 @@ func file_fsm_pb_entry_proto_rawDescGZIP() []byte {
 }
 
 var file_fsm_pb_entry_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_fsm_pb_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_fsm_pb_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_fsm_pb_entry_proto_goTypes = []any{
 	(Status)(0),       // 0: punt.fsm.Status
 	(*Entry)(nil),     // 1: punt.fsm.Entry
@@ -756,41 +971,45 @@ var file_fsm_pb_entry_proto_goTypes = []any{
 	(*Command)(nil),   // 4: punt.fsm.Command
 	(*Result)(nil),    // 5: punt.fsm.Result
 	(*Members)(nil),   // 6: punt.fsm.Members
-	(*Create)(nil),    // 7: punt.fsm.Create
-	(*Change)(nil),    // 8: punt.fsm.Change
-	(*Commit)(nil),    // 9: punt.fsm.Commit
-	(*Use)(nil),       // 10: punt.fsm.Use
-	(*SwapClaim)(nil), // 11: punt.fsm.SwapClaim
-	(*AddCounts)(nil), // 12: punt.fsm.AddCounts
-	(*Sweep)(nil),     // 13: punt.fsm.Sweep
-	(*Seed)(nil),      // 14: punt.fsm.Seed
-	(*MoveStep)(nil),  // 15: punt.fsm.MoveStep
-	(*Update)(nil),    // 16: punt.fsm.Update
-	(*TakeBlock)(nil), // 17: punt.fsm.TakeBlock
-	(*Block)(nil),     // 18: punt.fsm.Block
+	(*Head)(nil),      // 7: punt.fsm.Head
+	(*Snapshot)(nil),  // 8: punt.fsm.Snapshot
+	(*Ballot)(nil),    // 9: punt.fsm.Ballot
+	(*Create)(nil),    // 10: punt.fsm.Create
+	(*Change)(nil),    // 11: punt.fsm.Change
+	(*Commit)(nil),    // 12: punt.fsm.Commit
+	(*Use)(nil),       // 13: punt.fsm.Use
+	(*SwapClaim)(nil), // 14: punt.fsm.SwapClaim
+	(*AddCounts)(nil), // 15: punt.fsm.AddCounts
+	(*Sweep)(nil),     // 16: punt.fsm.Sweep
+	(*Seed)(nil),      // 17: punt.fsm.Seed
+	(*MoveStep)(nil),  // 18: punt.fsm.MoveStep
+	(*Update)(nil),    // 19: punt.fsm.Update
+	(*TakeBlock)(nil), // 20: punt.fsm.TakeBlock
+	(*Block)(nil),     // 21: punt.fsm.Block
 }
 var file_fsm_pb_entry_proto_depIdxs = []int32{
 	2,  // 0: punt.fsm.Entry.batches:type_name -> punt.fsm.Batch
 	4,  // 1: punt.fsm.Batch.commands:type_name -> punt.fsm.Command
 	5,  // 2: punt.fsm.Session.results:type_name -> punt.fsm.Result
-	7,  // 3: punt.fsm.Command.create:type_name -> punt.fsm.Create
-	8,  // 4: punt.fsm.Command.change:type_name -> punt.fsm.Change
-	9,  // 5: punt.fsm.Command.commit:type_name -> punt.fsm.Commit
-	10, // 6: punt.fsm.Command.use:type_name -> punt.fsm.Use
-	11, // 7: punt.fsm.Command.swap_claim:type_name -> punt.fsm.SwapClaim
-	12, // 8: punt.fsm.Command.add_counts:type_name -> punt.fsm.AddCounts
-	13, // 9: punt.fsm.Command.sweep:type_name -> punt.fsm.Sweep
-	14, // 10: punt.fsm.Command.seed:type_name -> punt.fsm.Seed
-	15, // 11: punt.fsm.Command.move_step:type_name -> punt.fsm.MoveStep
-	16, // 12: punt.fsm.Command.update:type_name -> punt.fsm.Update
-	17, // 13: punt.fsm.Command.take_block:type_name -> punt.fsm.TakeBlock
+	10, // 3: punt.fsm.Command.create:type_name -> punt.fsm.Create
+	11, // 4: punt.fsm.Command.change:type_name -> punt.fsm.Change
+	12, // 5: punt.fsm.Command.commit:type_name -> punt.fsm.Commit
+	13, // 6: punt.fsm.Command.use:type_name -> punt.fsm.Use
+	14, // 7: punt.fsm.Command.swap_claim:type_name -> punt.fsm.SwapClaim
+	15, // 8: punt.fsm.Command.add_counts:type_name -> punt.fsm.AddCounts
+	16, // 9: punt.fsm.Command.sweep:type_name -> punt.fsm.Sweep
+	17, // 10: punt.fsm.Command.seed:type_name -> punt.fsm.Seed
+	18, // 11: punt.fsm.Command.move_step:type_name -> punt.fsm.MoveStep
+	19, // 12: punt.fsm.Command.update:type_name -> punt.fsm.Update
+	20, // 13: punt.fsm.Command.take_block:type_name -> punt.fsm.TakeBlock
 	0,  // 14: punt.fsm.Result.status:type_name -> punt.fsm.Status
-	18, // 15: punt.fsm.Result.block:type_name -> punt.fsm.Block
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	21, // 15: punt.fsm.Result.block:type_name -> punt.fsm.Block
+	6,  // 16: punt.fsm.Head.members:type_name -> punt.fsm.Members
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_fsm_pb_entry_proto_init() }
@@ -819,7 +1038,7 @@ func file_fsm_pb_entry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_entry_proto_rawDesc), len(file_fsm_pb_entry_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,135 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/punt/punt/fsm/pb"
+)
+
+// Machine gives commands their meaning. What it stores must not depend on how entries were grouped into batches. After
+// an error the replica halts, since going on would let it differ from the others.
+type Machine interface {
+	// Apply carries out one command of the entry at index, reading and writing through b.
+	Apply(b *pebble.Batch, index uint64, c *pb.Command) (*pb.Result, error)
+	// Commit writes b, and then publishes whatever the machine keeps in memory. It needs no sync: the log is the
+	// durable record.
+	Commit(b *pebble.Batch) error
+}
+
+// Entry is a committed log entry: an encoded pb.Entry, or a new configuration.
+type Entry struct {
+	Index   uint64
+	Data    []byte
+	Members *pb.Members
+}
+
+// Results holds the results of an entry's commands, batch by batch.
+type Results [][]*pb.Result
+
+type lane struct {
+	node   string
+	number uint32
+}
+
+// Apply runs entries through m in one atomic write, which includes the new applied index. It skips those that the store
+// holds already, and gives no results for them.
+func (s *Store) Apply(m Machine, entries []Entry) ([]Results, error) {
+	b := s.NewBatch()
+	defer b.Close()
+	head := proto.CloneOf(s.head.Load())
+	results := make([]Results, len(entries))
+	for i, e := range entries {
+		if e.Index <= head.Applied {
+			continue
+		}
+		head.Applied = e.Index
+		if e.Members != nil {
+			head.Members = nextMembers(head.Members, e)
+			continue
+		}
+		var err error
+		if results[i], err = s.applyEntry(m, b, e); err != nil {
+			return nil, fmt.Errorf("applying entry %d: %w", e.Index, err)
+		}
+	}
+	if err := Put(b, []byte(headKey), head); err != nil {
+		return nil, err
+	}
+	if err := m.Commit(b); err != nil {
+		return nil, fmt.Errorf("writing up to entry %d: %w", head.Applied, err)
+	}
+	s.head.Store(head)
+	return results, nil
+}
+
+func (s *Store) applyEntry(m Machine, b *pebble.Batch, e Entry) (Results, error) {
+	var entry pb.Entry
+	if err := proto.Unmarshal(e.Data, &entry); err != nil {
+		return nil, err
+	}
+	if entry.Format > Format {
+		return nil, fmt.Errorf("it has format %d, and this punt reads up to %d; run a newer punt", entry.Format, Format)
+	}
+	results := make(Results, len(entry.Batches))
+	for i, batch := range entry.Batches {
+		var err error
+		if results[i], err = s.applyOnce(m, b, e.Index, batch); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+// applyOnce applies a batch unless its lane has been here before, or has gone further.
+func (s *Store) applyOnce(m Machine, b *pebble.Batch, index uint64, batch *pb.Batch) ([]*pb.Result, error) {
+	if batch.Node == "" {
+		return applyCommands(m, b, index, batch.Commands)
+	}
+	from := lane{batch.Node, batch.Lane}
+	key := fmt.Appendf(nil, "%s%s/%d", sessionKey, from.node, from.number)
+	last := s.sessions[from]
+	if last == nil {
+		last = &pb.Session{}
+		if _, err := Get(b, key, last); err != nil {
+			return nil, err
+		}
+	}
+	switch cmp.Or(cmp.Compare(batch.Boot, last.Boot), cmp.Compare(batch.Sequence, last.Sequence)) {
+	case 0:
+		return last.Results, nil
+	case -1:
+		return slices.Repeat([]*pb.Result{{Status: pb.Status_UNKNOWN}}, len(batch.Commands)), nil
+	}
+	results, err := applyCommands(m, b, index, batch.Commands)
+	if err != nil {
+		return nil, err
+	}
+	s.sessions[from] = &pb.Session{Boot: batch.Boot, Sequence: batch.Sequence, Results: results}
+	return results, Put(b, key, s.sessions[from])
+}
+
+func applyCommands(m Machine, b *pebble.Batch, index uint64, commands []*pb.Command) ([]*pb.Result, error) {
+	results := make([]*pb.Result, len(commands))
+	for i, c := range commands {
+		var err error
+		if results[i], err = m.Apply(b, index, c); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+func nextMembers(old *pb.Members, e Entry) *pb.Members {
+	next := &pb.Members{Index: e.Index, Voters: e.Members.Voters, Nonvoters: e.Members.Nonvoters, Removals: old.GetRemovals()}
+	for _, node := range old.All() {
+		if !next.Has(node) {
+			next.Removals++
+		}
+	}
+	return next
+}

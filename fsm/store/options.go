@@ -1,0 +1,52 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+)
+
+func pebbleOptions(o Options) *pebble.Options {
+	log := pebbleLog{log: cmp.Or(o.Logger, slog.Default()), fatal: o.Fatal}
+	options := &pebble.Options{
+		FS:       o.FS,
+		Cache:    o.Cache,
+		ReadOnly: o.ReadOnly,
+		Logger:   log,
+		// Pinned, so that a newer Pebble never rewrites a store into something that the last release cannot open.
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		MemTableSize:       16 << 20,
+		// Keys are hashed, so every flush overlaps all of the level below. Fewer, larger compactions cost less.
+		L0CompactionThreshold: 4,
+		L0StopWritesThreshold: 24,
+		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) { log.Errorf("%v", err) },
+		},
+	}
+	// Every create looks for a key that is not there. Later levels inherit the filter.
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	return options
+}
+
+// pebbleLog keeps Pebble quiet unless something is wrong.
+type pebbleLog struct {
+	log   *slog.Logger
+	fatal func(error)
+}
+
+func (pebbleLog) Infof(string, ...any) {}
+
+func (l pebbleLog) Errorf(format string, args ...any) {
+	l.log.Error("the store has a problem", "error", fmt.Sprintf(format, args...))
+}
+
+func (l pebbleLog) Fatalf(format string, args ...any) {
+	err := fmt.Errorf("the store failed: "+format, args...)
+	if l.fatal != nil {
+		l.fatal(err)
+	}
+	panic(err)
+}

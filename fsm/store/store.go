@@ -1,0 +1,130 @@
+// Package store is the Pebble store under a replica, and the part of applying a log that every group shares: the format,
+// the applied index, the members, and the sessions that make a repeated batch apply once.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/punt/punt/fsm/pb"
+)
+
+// Format is the version of the entries and stores that this build writes, and the newest that it reads.
+const Format = 1
+
+// ErrClosed is the answer to a read that came after Close.
+var ErrClosed = errors.New("the store is closed")
+
+// Keys that start with a zero byte are the store's. All others are the Machine's.
+const (
+	headKey    = "\x00head"
+	sessionKey = "\x00session/"
+)
+
+// Options says where a store lives. Each field may be left empty.
+type Options struct {
+	FS vfs.FS
+	// Cache holds blocks, and is shared by a node's stores.
+	Cache    *pebble.Cache
+	ReadOnly bool
+	Logger   *slog.Logger
+	// Fatal is told of a failure that Pebble cannot go on from. It must not return.
+	Fatal func(error)
+}
+
+// Store is one replica's state. One goroutine applies entries, and any may read.
+type Store struct {
+	// use is held shared by readers, because Pebble panics if it is used after Close.
+	use    sync.RWMutex
+	closed bool
+	db     *pebble.DB
+	head   atomic.Pointer[pb.Head]
+	// sessions belongs to the applying goroutine, and holds those that it has met since Open.
+	sessions map[lane]*pb.Session
+}
+
+// Open opens the store in dir, creating it unless it is to be read-only.
+func Open(dir string, o Options) (*Store, error) {
+	db, err := pebble.Open(dir, pebbleOptions(o))
+	if err != nil {
+		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
+	}
+	head := &pb.Head{Format: Format, Members: &pb.Members{}}
+	if _, err = Get(db, []byte(headKey), head); err == nil && head.Format > Format {
+		err = fmt.Errorf("it has format %d, and this punt reads up to %d; run a newer punt", head.Format, Format)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the store in %s: %w", dir, err), db.Close())
+	}
+	s := &Store{db: db, sessions: map[lane]*pb.Session{}}
+	s.head.Store(head)
+	return s, nil
+}
+
+// Applied is the index of the last entry that the store holds.
+func (s *Store) Applied() uint64 { return s.head.Load().Applied }
+
+// Members is the last configuration that the store holds.
+func (s *Store) Members() *pb.Members { return s.head.Load().GetMembers() }
+
+// Read runs read while the store is open. It must not call Read again.
+func (s *Store) Read(read func(*pebble.DB) error) error {
+	s.use.RLock()
+	defer s.use.RUnlock()
+	if s.closed {
+		return ErrClosed
+	}
+	return read(s.db)
+}
+
+// NewBatch starts a batch that can read its own writes.
+func (s *Store) NewBatch() *pebble.Batch { return s.db.NewIndexedBatch() }
+
+// Sync makes everything applied so far durable.
+func (s *Store) Sync() error {
+	return s.Read(func(db *pebble.DB) error { return db.LogData(nil, pebble.Sync) })
+}
+
+// Close waits for the reads in progress. No entry may be applied during or after it.
+func (s *Store) Close() error {
+	s.use.Lock()
+	defer s.use.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	return s.db.Close()
+}
+
+// Get decodes the record at key into m, and reports whether there is one.
+func Get(r pebble.Reader, key []byte, m proto.Message) (bool, error) {
+	value, closer, err := r.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	defer closer.Close()
+	if err := proto.Unmarshal(value, m); err != nil {
+		return false, fmt.Errorf("the record at %q is damaged: %w", key, err)
+	}
+	return true, nil
+}
+
+// Put encodes m as the record at key.
+func Put(b *pebble.Batch, key []byte, m proto.Message) error {
+	op := b.SetDeferred(len(key), proto.Size(m))
+	copy(op.Key, key)
+	if _, err := (proto.MarshalOptions{UseCachedSize: true}).MarshalAppend(op.Value[:0], m); err != nil {
+		return err
+	}
+	return op.Finish()
+}
