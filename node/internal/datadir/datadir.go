@@ -1,0 +1,188 @@
+// Package datadir owns a node's data directory: its lock, and the identity that makes it one node of one cluster.
+package datadir
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/rpc/peerpb"
+)
+
+const (
+	// format is the layout of the directory. Stores and logs have a format of their own.
+	format = 1
+
+	lockFile     = "lock"
+	identityFile = "identity"
+	groupsDir    = "groups"
+)
+
+// Dir is an open data directory. Each change is durable when it returns.
+type Dir struct {
+	fs   vfs.FS
+	path string
+	lock io.Closer
+
+	mu       sync.Mutex
+	identity *peerpb.Identity // replaced, never modified
+}
+
+// NewID returns a random ID for a node or a cluster: 16 hex digits.
+func NewID() string {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // It never fails.
+	return hex.EncodeToString(b[:])
+}
+
+// Open locks a directory, creating it if need be, and counts a boot. A blank directory gets a new node ID.
+func Open(files vfs.FS, path string) (*Dir, error) {
+	if err := makeDir(files, path); err != nil {
+		return nil, fmt.Errorf("create the data directory: %w", err)
+	}
+	d, err := lock(files, path)
+	if err != nil {
+		return nil, err
+	}
+	if err = d.load(); errors.Is(err, fs.ErrNotExist) {
+		err = d.initialize()
+	}
+	if err == nil {
+		err = d.change(func(id *peerpb.Identity) { id.Boot++ })
+	}
+	if err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+// Inspect locks the directory of a stopped node, and changes nothing in it.
+func Inspect(files vfs.FS, path string) (*Dir, error) {
+	if _, err := files.Stat(files.PathJoin(path, identityFile)); err != nil {
+		return nil, fmt.Errorf("%s is not a node's data directory: %w", path, err)
+	}
+	d, err := lock(files, path)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.load(); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func lock(files vfs.FS, path string) (*Dir, error) {
+	held, err := files.Lock(files.PathJoin(path, lockFile))
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("lock data directory %s: %w", path, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("data directory %s is in use; stop the node that has it, or choose another --data (%w)", path, err)
+	}
+	return &Dir{fs: files, path: path, lock: held}, nil
+}
+
+// Close releases the lock.
+func (d *Dir) Close() error { return d.lock.Close() }
+
+// Path is the directory's name, as it was given.
+func (d *Dir) Path() string { return d.path }
+
+// ID is the node's.
+func (d *Dir) ID() string { return d.current().Node }
+
+// Boot is higher than at any earlier Open. The first is 1.
+func (d *Dir) Boot() uint64 { return d.current().Boot }
+
+// Cluster is the cluster's ID, or empty while the node is blank.
+func (d *Dir) Cluster() string { return d.current().Cluster }
+
+// Genesis is the cluster's first update if this node is a founder, or else nil.
+func (d *Dir) Genesis() *pb.Update { return d.current().Genesis }
+
+// Pledge is the attempt to form a cluster that this blank node is bound to, or nil.
+func (d *Dir) Pledge() *peerpb.Pledge { return d.current().Pledge }
+
+// Removed reports whether the node has learnt that it was removed from its cluster.
+func (d *Dir) Removed() bool { return d.current().Removed }
+
+// SetPledge binds the node to an attempt, or with nil releases it.
+func (d *Dir) SetPledge(pledge *peerpb.Pledge) error {
+	return d.change(func(id *peerpb.Identity) { id.Pledge = pledge })
+}
+
+// SetCluster makes a blank node a member. Only a founder has a genesis.
+func (d *Dir) SetCluster(cluster string, genesis *pb.Update) error {
+	return d.change(func(id *peerpb.Identity) { id.Cluster, id.Genesis, id.Pledge = cluster, genesis, nil })
+}
+
+// SetRemoved records for good that the node was removed.
+func (d *Dir) SetRemoved() error {
+	return d.change(func(id *peerpb.Identity) { id.Removed = true })
+}
+
+func (d *Dir) current() *peerpb.Identity {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.identity
+}
+
+func (d *Dir) initialize() error {
+	// Under a new ID, old replicas would vote a second time.
+	if replicas, _ := d.fs.List(d.fs.PathJoin(d.path, groupsDir)); len(replicas) > 0 {
+		return fmt.Errorf("data directory %s has replicas but no %s file; empty it to start as a new node", d.path, identityFile)
+	}
+	d.identity = &peerpb.Identity{Format: format, Node: NewID()}
+	return nil
+}
+
+// load reads the identity file: a CRC-32, then the message.
+func (d *Dir) load() error {
+	f, err := d.fs.Open(d.fs.PathJoin(d.path, identityFile))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	b, err := io.ReadAll(f)
+	if err != nil {
+		return err
+	}
+	d.identity = new(peerpb.Identity)
+	if len(b) <= crc32.Size || binary.BigEndian.Uint32(b) != crc32.ChecksumIEEE(b[crc32.Size:]) || proto.Unmarshal(b[crc32.Size:], d.identity) != nil {
+		return fmt.Errorf("the %s file in %s is damaged; empty the directory to join as a new node", identityFile, d.path)
+	}
+	if d.identity.Format > format {
+		return fmt.Errorf("data directory %s has format %d, and this punt reads up to %d; run a newer punt", d.path, d.identity.Format, format)
+	}
+	return nil
+}
+
+func (d *Dir) change(edit func(*peerpb.Identity)) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	next := proto.CloneOf(d.identity)
+	edit(next)
+	b, err := proto.Marshal(next)
+	if err != nil {
+		return err
+	}
+	b = append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(b)), b...)
+	create := func(name string) (file, error) { return d.fs.Create(name, vfs.WriteCategoryUnspecified) }
+	if err := replace(d.fs, d.fs.PathJoin(d.path, identityFile), b, create); err != nil {
+		return fmt.Errorf("write to data directory %s: %w", d.path, err)
+	}
+	d.identity = next
+	return nil
+}

@@ -1,0 +1,96 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/punt/punt/rpc/peer"
+)
+
+// People and other programs read these two, so they are on the real file system, whatever holds the rest.
+const (
+	secretFile   = "secret"
+	adminKeyFile = "admin.key"
+)
+
+// SecretFile returns the path of the directory's own secret. A blank node that will form a cluster by itself may have it
+// made; for any other, a new secret would match nobody's.
+func (d *Dir) SecretFile(joining bool) (string, error) {
+	path := filepath.Join(d.path, secretFile)
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return path, err
+	}
+	if joining {
+		return "", errors.New("--join needs --secret-file: give every node the same file, such as DATA/secret of the first node, or one that `punt secret` printed")
+	}
+	if d.Cluster() != "" {
+		return "", fmt.Errorf("%s is missing; give the cluster's secret with --secret-file", path)
+	}
+	return path, writePrivate(path, peer.NewSecret())
+}
+
+// AdminKeyFile is where a founder keeps the first admin key.
+func (d *Dir) AdminKeyFile() string { return filepath.Join(d.path, adminKeyFile) }
+
+// WriteAdminKey writes AdminKeyFile.
+func (d *Dir) WriteAdminKey(key string) error { return writePrivate(d.AdminKeyFile(), key) }
+
+func writePrivate(path, line string) error {
+	if err := makeDir(vfs.Default, filepath.Dir(path)); err != nil {
+		return err
+	}
+	return replace(vfs.Default, path, []byte(line+"\n"), func(name string) (file, error) {
+		return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	})
+}
+
+type file interface {
+	io.WriteCloser
+	Sync() error
+}
+
+// replace writes a file so that a crash leaves either its old or its new contents.
+func replace(files vfs.FS, path string, contents []byte, create func(name string) (file, error)) error {
+	f, err := create(path + ".new")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(contents)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := files.Rename(path+".new", path); err != nil {
+		return err
+	}
+	return syncDir(files, files.PathDir(path))
+}
+
+// makeDir creates a directory and its parents, so that they survive a crash.
+func makeDir(files vfs.FS, path string) error {
+	path = filepath.Clean(path)
+	parent := files.PathDir(path)
+	if _, err := files.Stat(path); err == nil || parent == path {
+		return nil
+	}
+	if err := makeDir(files, parent); err != nil {
+		return err
+	}
+	if err := files.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	return syncDir(files, parent)
+}
+
+func syncDir(files vfs.FS, path string) error {
+	dir, err := files.OpenDir(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
