@@ -93,7 +93,9 @@ type Cluster struct {
 	// The IDs of the nodes that were removed or replaced. They are never let in again.
 	Removed []string `protobuf:"bytes,9,rep,name=removed,proto3" json:"removed,omitempty"`
 	// Multiplies the lease and Raft's timeouts. Fixed when the cluster forms.
-	TimeScale     float64 `protobuf:"fixed64,10,opt,name=time_scale,json=timeScale,proto3" json:"time_scale,omitempty"`
+	TimeScale float64 `protobuf:"fixed64,10,opt,name=time_scale,json=timeScale,proto3" json:"time_scale,omitempty"`
+	// How many plans have changed this record. It tells a placement from a later one that looks the same.
+	Plans         uint64 `protobuf:"varint,11,opt,name=plans,proto3" json:"plans,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +200,13 @@ func (x *Cluster) GetTimeScale() float64 {
 	return 0
 }
 
+func (x *Cluster) GetPlans() uint64 {
+	if x != nil {
+		return x.Plans
+	}
+	return 0
+}
+
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -298,7 +307,10 @@ type Group struct {
 	// It gives up its slots, and is then removed.
 	Retiring bool `protobuf:"varint,5,opt,name=retiring,proto3" json:"retiring,omitempty"`
 	// The meta revision that created it. A host with this `since` is a founder, and writes the first configuration.
-	Since         uint64 `protobuf:"varint,6,opt,name=since,proto3" json:"since,omitempty"`
+	Since uint64 `protobuf:"varint,6,opt,name=since,proto3" json:"since,omitempty"`
+	// The leader that an admin chose, which balancing leaves alone until this time, in Unix microseconds.
+	ChosenLeader  string `protobuf:"bytes,7,opt,name=chosen_leader,json=chosenLeader,proto3" json:"chosen_leader,omitempty"`
+	ChosenUntil   int64  `protobuf:"varint,8,opt,name=chosen_until,json=chosenUntil,proto3" json:"chosen_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,6 +383,20 @@ func (x *Group) GetRetiring() bool {
 func (x *Group) GetSince() uint64 {
 	if x != nil {
 		return x.Since
+	}
+	return 0
+}
+
+func (x *Group) GetChosenLeader() string {
+	if x != nil {
+		return x.ChosenLeader
+	}
+	return ""
+}
+
+func (x *Group) GetChosenUntil() int64 {
+	if x != nil {
+		return x.ChosenUntil
 	}
 	return 0
 }
@@ -509,7 +535,7 @@ var File_fsm_pb_cluster_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x14fsm/pb/cluster.proto\x12\bpunt.fsm\"\xb5\x02\n" +
+	"\x14fsm/pb/cluster.proto\x12\bpunt.fsm\"\xcb\x02\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x0e.punt.fsm.NodeR\x05nodes\x12'\n" +
@@ -523,7 +549,8 @@ const file_fsm_pb_cluster_proto_rawDesc = "" +
 	"\aremoved\x18\t \x03(\tR\aremoved\x12\x1d\n" +
 	"\n" +
 	"time_scale\x18\n" +
-	" \x01(\x01R\ttimeScale\"\x8b\x01\n" +
+	" \x01(\x01R\ttimeScale\x12\x14\n" +
+	"\x05plans\x18\v \x01(\x04R\x05plans\"\x8b\x01\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -531,14 +558,16 @@ const file_fsm_pb_cluster_proto_rawDesc = "" +
 	"\x04peer\x18\x04 \x01(\tR\x04peer\x12\x18\n" +
 	"\aleaving\x18\x05 \x01(\bR\aleaving\x12\x1d\n" +
 	"\n" +
-	"max_format\x18\x06 \x01(\rR\tmaxFormat\"\xa3\x01\n" +
+	"max_format\x18\x06 \x01(\rR\tmaxFormat\"\xeb\x01\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
 	"\x06target\x18\x02 \x03(\tR\x06target\x12$\n" +
 	"\x05hosts\x18\x03 \x03(\v2\x0e.punt.fsm.HostR\x05hosts\x12\x1a\n" +
 	"\bfounders\x18\x04 \x03(\tR\bfounders\x12\x1a\n" +
 	"\bretiring\x18\x05 \x01(\bR\bretiring\x12\x14\n" +
-	"\x05since\x18\x06 \x01(\x04R\x05since\"0\n" +
+	"\x05since\x18\x06 \x01(\x04R\x05since\x12#\n" +
+	"\rchosen_leader\x18\a \x01(\tR\fchosenLeader\x12!\n" +
+	"\fchosen_until\x18\b \x01(\x03R\vchosenUntil\"0\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x04R\x05since\"\xc5\x01\n" +

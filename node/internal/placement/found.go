@@ -7,6 +7,7 @@ import (
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/topology"
+	"github.com/punt/punt/rpc/peerpb"
 )
 
 // firstRevision is the meta revision at which a cluster's first record is stored.
@@ -21,7 +22,11 @@ func Found(id string, nodes []*pb.Node, groups, replicas int, timeScale float64)
 	for id := range c.LastGroup + 1 {
 		c.Groups = append(c.Groups, &pb.Group{Id: id})
 	}
-	for i, target := range targets(c, nil) {
+	allUp := View{Cluster: c, Statuses: map[string]*peerpb.NodeStatus{}}
+	for _, node := range nodes {
+		allUp.Statuses[node.Id] = &peerpb.NodeStatus{}
+	}
+	for i, target := range targets(allUp) {
 		found(c.Groups[i], target, firstRevision)
 	}
 	c.Slots = ring(c)

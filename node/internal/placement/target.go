@@ -8,10 +8,10 @@ import (
 	"github.com/punt/punt/fsm/topology"
 )
 
-// wantedVoters is how many voters a group should have among so many nodes. With two nodes both vote: either's death
-// then stops writes, but with one voter its death would lose them.
-func wantedVoters(c *pb.Cluster, group uint32, nodes int) int {
-	switch {
+// wantedVoters is how many voters a group should have. With two nodes both vote: either's death then stops writes, but
+// with one voter its death could lose them.
+func wantedVoters(c *pb.Cluster, group uint32) int {
+	switch nodes := len(staying(c)); {
 	case group != topology.Meta:
 		return min(nodes, int(c.Replicas))
 	case nodes >= 5:
@@ -21,53 +21,59 @@ func wantedVoters(c *pb.Cluster, group uint32, nodes int) int {
 	}
 }
 
-// layout is a choice of voters for every group, while it is being improved.
+// layout is a choice of voters for every group, while it is being improved. Groups go by their index in Cluster.groups.
+// A node that is not up is given nothing new, and keeps the votes that it has.
 type layout struct {
-	cluster *pb.Cluster
-	// The nodes that are staying, by ID.
-	nodes []*pb.Node
-	// down holds the nodes that are given nothing new. They keep what they have.
-	down map[string]bool
-	// In the order of cluster.Groups.
-	voters [][]string
-	// load counts each node's shard voters.
+	View
+	nodes   []*pb.Node
+	zone    map[string]string
+	current [][]string
+	chosen  [][]string
+	// load counts each node's chosen votes in shard groups.
 	load map[string]int
-	zone map[string]string
 }
 
 // targets returns the voters that each group should have, changing as little of Group.target as it can.
-func targets(c *pb.Cluster, down map[string]bool) [][]string {
-	l := layout{cluster: c, down: down, load: map[string]int{}, zone: map[string]string{}}
-	for _, node := range slices.SortedFunc(slices.Values(c.Nodes), byID) {
-		if !node.Leaving {
-			l.nodes = append(l.nodes, node)
-			// A node with no zone is a zone of its own.
-			l.zone[node.Id] = cmp.Or(node.Zone, "\x00"+node.Id)
-		}
+func targets(v View) [][]string {
+	groups := v.Cluster.Groups
+	l := layout{View: v, nodes: staying(v.Cluster), zone: map[string]string{}, load: map[string]int{}, chosen: make([][]string, len(groups))}
+	for _, node := range l.nodes {
+		// A node with no zone is a zone of its own.
+		l.zone[node.Id] = cmp.Or(node.Zone, "\x00"+node.Id)
 	}
-	l.voters = make([][]string, len(c.Groups))
-	for i, g := range c.Groups {
+	for i, g := range groups {
+		l.current = append(l.current, v.Members(g).Voters)
 		for _, node := range g.Target {
-			if l.zone[node] != "" {
+			if l.zone[node] != "" && (!v.dead(node) || slices.Contains(l.current[i], node)) {
 				l.add(i, node)
 			}
 		}
 	}
-	for i := range c.Groups {
-		l.fill(i)
+	for i, g := range groups {
+		l.resize(i, wantedVoters(v.Cluster, g.Id))
 	}
 	for l.improve() {
 	}
-	for _, voters := range l.voters {
+	for _, voters := range l.chosen {
 		slices.Sort(voters)
 	}
-	return l.voters
+	return l.chosen
 }
 
-// fill gives a group the voters that it lacks. One that loses a voter to a removal never ends up with more than it had.
-func (l *layout) fill(i int) {
-	want := wantedVoters(l.cluster, l.cluster.Groups[i].Id, len(l.nodes))
-	for len(l.voters[i]) < want {
+// resize brings a group as near to a number of voters as the nodes that are up allow.
+func (l *layout) resize(i, want int) {
+	for len(l.chosen[i]) > want {
+		l.drop(i, slices.MaxFunc(l.chosen[i], func(a, b string) int {
+			return cmp.Or(compareBool(l.up(b), l.up(a)), l.crowding(i, a, "")-l.crowding(i, b, ""))
+		}))
+	}
+	// A voter that was on its way out is the cheapest one to have.
+	for _, node := range l.current[i] {
+		if len(l.chosen[i]) < want && l.zone[node] != "" && !slices.Contains(l.chosen[i], node) {
+			l.add(i, node)
+		}
+	}
+	for len(l.chosen[i]) < want {
 		node := l.bestAddition(i, "")
 		if node == "" {
 			return
@@ -80,7 +86,7 @@ func (l *layout) fill(i int) {
 func (l *layout) bestAddition(i int, instead string) string {
 	best := ""
 	for _, node := range l.nodes {
-		if l.down[node.Id] || slices.Contains(l.voters[i], node.Id) {
+		if !l.up(node.Id) || slices.Contains(l.chosen[i], node.Id) {
 			continue
 		}
 		if best == "" || cmp.Or(l.crowding(i, node.Id, instead)-l.crowding(i, best, instead), l.load[node.Id]-l.load[best]) < 0 {
@@ -91,10 +97,10 @@ func (l *layout) bestAddition(i int, instead string) string {
 }
 
 // crowding counts a group's voters in a node's zone, leaving one out.
-func (l *layout) crowding(i int, node, without string) int {
+func (l *layout) crowding(i int, node, besides string) int {
 	n := 0
-	for _, voter := range l.voters[i] {
-		if voter != without && l.zone[voter] == l.zone[node] {
+	for _, voter := range l.chosen[i] {
+		if voter != besides && l.zone[voter] == l.zone[node] {
 			n++
 		}
 	}
@@ -108,16 +114,13 @@ func (l *layout) improve() bool {
 		group, zones, load int
 		from, to           string
 	}
-	for i, g := range l.cluster.Groups {
-		for _, from := range l.voters[i] {
+	for i, g := range l.Cluster.Groups {
+		for _, from := range l.chosen[i] {
 			to := l.bestAddition(i, from)
-			if g.Retiring || l.down[from] || to == "" {
+			if g.Retiring || !l.up(from) || to == "" {
 				continue
 			}
-			zones, load := l.crowding(i, from, from)-l.crowding(i, to, from), l.load[from]-l.load[to]-1
-			if g.Id == topology.Meta {
-				load = 0
-			}
+			zones, load := l.crowding(i, from, from)-l.crowding(i, to, from), l.weight(i)*(l.load[from]-l.load[to]-1)
 			if cmp.Or(zones-best.zones, load-best.load) > 0 {
 				best.group, best.zones, best.load, best.from, best.to = i, zones, load, from, to
 			}
@@ -126,23 +129,37 @@ func (l *layout) improve() bool {
 	if best.to == "" {
 		return false
 	}
-	l.voters[best.group] = slices.DeleteFunc(l.voters[best.group], func(node string) bool { return node == best.from })
-	l.load[best.from] -= l.weight(best.group)
+	l.drop(best.group, best.from)
 	l.add(best.group, best.to)
 	return true
 }
 
 func (l *layout) add(i int, node string) {
-	l.voters[i] = append(l.voters[i], node)
+	l.chosen[i] = append(l.chosen[i], node)
 	l.load[node] += l.weight(i)
 }
 
-// weight is what a group adds to a voter's load: nothing for meta, which every node keeps, or for one on its way out.
+func (l *layout) drop(i int, node string) {
+	l.chosen[i] = without(l.chosen[i], node)
+	l.load[node] -= l.weight(i)
+}
+
+// weight is what a group adds to a voter's load. Meta adds nothing, since every node keeps it anyway.
 func (l *layout) weight(i int) int {
-	if g := l.cluster.Groups[i]; g.Id == topology.Meta || g.Retiring {
+	if l.Cluster.Groups[i].Id == topology.Meta {
 		return 0
 	}
 	return 1
 }
 
 func byID(a, b *pb.Node) int { return cmp.Compare(a.Id, b.Id) }
+
+func compareBool(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
