@@ -1,0 +1,131 @@
+// Package counts turns visits into a link's statistics. A visit only bumps memory. Every few seconds the node sends
+// what it has gathered to the groups that own the links, and each visit is added there exactly once.
+package counts
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/visits"
+)
+
+// Router reaches the shard groups.
+type Router interface {
+	GroupOf(slot uint32) uint32
+	WriteGroup(ctx context.Context, group uint32, command *pb.Command) (*pb.Result, error)
+}
+
+// Config is what a Counter needs.
+type Config struct {
+	// Node and Boot name this run of this node. No other run has the same pair, and a later one has a higher Boot.
+	Node   string
+	Boot   uint64
+	Router Router
+	// GeoIP is the path of an MMDB file; without one, countries are not counted.
+	GeoIP string
+	// VisitLog is the path of a file that gets a line for each visit, if any.
+	VisitLog   string
+	Now        func() time.Time
+	Logger     *slog.Logger
+	Registerer prometheus.Registerer
+}
+
+// Visit is one request that a link answered.
+type Visit struct {
+	Link  *pb.Link
+	Now   time.Time
+	Agent Agent
+	// Referer is the header as it came. It may point into a buffer that is reused once Count returns.
+	Referer string
+	// Addr is only used to find a country.
+	Addr netip.Addr
+}
+
+// Counter counts the visits that one node answers.
+type Counter struct {
+	agents    *agentCache
+	countries *countries // nil without Config.GeoIP
+	log       *visitLog  // nil without Config.VisitLog
+	stripes   *stripes
+	flusher   *flusher
+}
+
+// Start opens the files that c names and starts flushing.
+func Start(c Config) (*Counter, error) {
+	return start(c, pace{tick: time.Second, linger: 5 * time.Second})
+}
+
+func start(c Config, p pace) (*Counter, error) {
+	lost := newLosses(c.Registerer)
+	counter := &Counter{agents: newAgentCache(), stripes: newStripes(lost)}
+	var err error
+	if c.GeoIP != "" {
+		if counter.countries, err = openCountries(c.GeoIP); err != nil {
+			return nil, err
+		}
+	}
+	if c.VisitLog != "" {
+		if counter.log, err = openVisitLog(c.VisitLog, c.Logger, lost.lines); err != nil {
+			return nil, err
+		}
+	}
+	counter.flusher = startFlusher(c, p, counter.stripes, lost)
+	return counter, nil
+}
+
+// Classify says what sent a User-Agent header. It does not keep the string.
+func (c *Counter) Classify(userAgent string) Agent { return c.agents.classify(userAgent) }
+
+// Count notes a visit. It waits for no disk or network and, once it has seen a referrer's host, allocates nothing.
+func (c *Counter) Count(v Visit) {
+	r := row{link: linkID{v.Link.Domain, v.Link.Code, v.Link.Origin}, bot: v.Agent.Bot}
+	var d detail
+	if !r.bot || c.log != nil {
+		d = detail{
+			minute:   uint32(max(v.Now.UnixMicro()/visits.Minute, 1)),
+			software: v.Agent.software,
+			referrer: referrerHost(v.Referer),
+		}
+		if c.countries != nil {
+			d.country = c.countries.find(v.Addr)
+		}
+	}
+	if c.log != nil {
+		c.log.add(v, d)
+	}
+	if !r.bot {
+		r.detail = d
+	}
+	c.stripes.add(r)
+}
+
+// Close sends the visits counted so far. It gives up after a few seconds, and logs how many were left.
+func (c *Counter) Close() {
+	c.flusher.close()
+	if c.log != nil {
+		c.log.close()
+	}
+}
+
+// losses counts what was given up to stay within a limit.
+type losses struct {
+	details, visits, lines prometheus.Counter
+}
+
+func newLosses(reg prometheus.Registerer) losses {
+	dropped := promauto.With(reg).NewCounterVec(prometheus.CounterOpts{
+		Name: "punt_counts_dropped_total",
+		Help: "Visits that lost their detail, were not counted at all, or got no line in the visit log.",
+	}, []string{"what"})
+	return losses{
+		details: dropped.WithLabelValues("detail"),
+		visits:  dropped.WithLabelValues("visit"),
+		lines:   dropped.WithLabelValues("log_line"),
+	}
+}

@@ -1,0 +1,116 @@
+package counts
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/topology"
+	"github.com/punt/punt/fsm/visits"
+)
+
+const (
+	// ticksPerFlush spaces the flushes, since each is a write for every link visited. What failed is tried every tick.
+	ticksPerFlush = 4
+	closingTick   = 20 * time.Millisecond
+)
+
+// pace is how often a flusher drains the stripes, and how long it keeps trying once it is closed.
+type pace struct{ tick, linger time.Duration }
+
+// flusher moves visits from the stripes through the outbox to the groups. Each group has one sender at most, so one
+// that is slow or down holds up no other.
+type flusher struct {
+	config  Config
+	pace    pace
+	stripes *stripes
+	outbox  *outbox
+
+	stop    context.CancelFunc
+	stopped chan struct{}
+	senders sync.WaitGroup
+
+	mu      sync.Mutex
+	sending map[uint32]bool
+}
+
+func startFlusher(c Config, p pace, s *stripes, lost losses) *flusher {
+	closing, stop := context.WithCancel(context.Background())
+	f := &flusher{
+		config: c, pace: p, stripes: s, outbox: &outbox{lost: lost},
+		stop: stop, stopped: make(chan struct{}), sending: map[uint32]bool{},
+	}
+	go f.run(closing)
+	return f
+}
+
+func (f *flusher) close() {
+	f.stop()
+	<-f.stopped
+}
+
+func (f *flusher) run(closing context.Context) {
+	defer close(f.stopped)
+	ctx, abandon := context.WithCancel(context.Background())
+	ticker := time.NewTicker(f.pace.tick)
+	defer ticker.Stop()
+	for tick := 1; closing.Err() == nil; tick++ {
+		select {
+		case <-ticker.C:
+			f.step(ctx, tick%ticksPerFlush == 0)
+		case <-closing.Done():
+		}
+	}
+
+	ticker.Reset(closingTick)
+	deadline := time.Now().Add(f.pace.linger)
+	for f.step(ctx, true); f.outbox.unsent() > 0 && time.Now().Before(deadline); f.step(ctx, true) {
+		<-ticker.C
+	}
+	abandon()
+	f.senders.Wait()
+	if n := f.outbox.unsent(); n > 0 {
+		f.outbox.lost.visits.Add(float64(n))
+		f.config.Logger.Warn("stopping with visits that may not have been counted: their groups did not answer", "visits", n)
+	}
+}
+
+func (f *flusher) step(ctx context.Context, flush bool) {
+	f.stripes.drain(f.outbox.add)
+	if flush {
+		f.outbox.beginFlush()
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// A slot's group reads as meta until the node has the slot table.
+	f.sending[topology.Meta] = true
+	for group, slots := range f.outbox.claim(f.config.Router.GroupOf, f.sending) {
+		f.sending[group] = true
+		f.senders.Go(func() {
+			f.send(ctx, group, slices.Clone(slots))
+			f.outbox.release(slots)
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			delete(f.sending, group)
+		})
+	}
+}
+
+// send empties some slots into a group. It leaves to a later tick, and to whichever group owns them then, the slots
+// that this one refuses, and all of them after a failure.
+func (f *flusher) send(ctx context.Context, group uint32, slots []uint32) {
+	for len(slots) > 0 {
+		p := f.outbox.pack(slots, uint32(f.config.Now().UnixMicro()/visits.Minute))
+		result, err := f.config.Router.WriteGroup(ctx, group, &pb.Command{Kind: &pb.Command_AddCounts{AddCounts: &pb.AddCounts{
+			Mark:  &pb.Mark{Node: f.config.Node, Boot: f.config.Boot, Sequence: p.sequence},
+			Links: p.links,
+		}}})
+		if err != nil || result.Status != pb.Status_OK {
+			f.config.Logger.Debug("visit counts will be sent again", "group", group, "status", result.GetStatus(), "error", err)
+			return
+		}
+		slots = f.outbox.acknowledge(p, result.Refused, slots)
+	}
+}

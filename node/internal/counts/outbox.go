@@ -1,0 +1,187 @@
+package counts
+
+import (
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/topology"
+)
+
+const (
+	// The rows that the outbox takes with their detail, and at all.
+	outboxDetail = 1 << 17
+	outboxRows   = 1 << 19
+	// slotShare is the rows that a slot may hold whatever the rest do, so that a group that is down cannot stop the
+	// counting of the others.
+	slotShare = 16
+
+	// batchRows bounds one slot's batch, and a command takes no further batch once it has commandBytes.
+	batchRows    = 512
+	commandBytes = 32 << 10
+)
+
+// outbox holds visits, by slot, until their group has them.
+//
+// A slot takes a node's batch unless it has taken that sequence number or a later one. So a visit counts exactly once
+// because a sealed batch never changes, travels whole, and is acknowledged before its slot seals another.
+type outbox struct {
+	lost losses
+
+	mu       sync.Mutex
+	slots    [topology.Slots]slotBox
+	rows     int // in all the slots' open sets
+	sequence uint64
+}
+
+type slotBox struct {
+	open rows
+	// sealed was sent, or is about to be, and may have been applied.
+	sealed *batch
+	// due is set when a flush begins, and stays until the slot is empty.
+	due bool
+	// claimed says that one sender is at work on the slot, and keeps any other off it.
+	claimed bool
+}
+
+type batch struct {
+	sequence uint64
+	links    []*pb.LinkCounts
+	bytes    int
+}
+
+// parcel is the batches of some slots that share a sequence number, and so can share a command.
+type parcel struct {
+	sequence uint64
+	slots    []uint32
+	links    []*pb.LinkCounts
+}
+
+func (s *slotBox) empty() bool { return s.sealed == nil && len(s.open) == 0 }
+
+func (o *outbox) add(drained rows) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for r, n := range drained {
+		s := &o.slots[topology.LinkSlot(r.link.domain, r.link.code)]
+		if s.open == nil {
+			s.open = rows{}
+		}
+		had := len(s.open)
+		s.open.add(r, n, room{
+			detail: o.rows < outboxDetail || had < slotShare/2,
+			totals: o.rows < outboxRows || had < slotShare,
+		}, o.lost)
+		o.rows += len(s.open) - had
+	}
+}
+
+// beginFlush makes every slot that holds visits due.
+func (o *outbox) beginFlush() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for i := range o.slots {
+		o.slots[i].due = !o.slots[i].empty()
+	}
+}
+
+// claim returns the slots that are due and have no sender, by their group, but for the groups to skip. The caller
+// must release them.
+func (o *outbox) claim(groupOf func(slot uint32) uint32, skip map[uint32]bool) map[uint32][]uint32 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	claimed := map[uint32][]uint32{}
+	for slot := range uint32(topology.Slots) {
+		if s := &o.slots[slot]; s.due && !s.claimed {
+			if group := groupOf(slot); !skip[group] {
+				s.claimed = true
+				claimed[group] = append(claimed[group], slot)
+			}
+		}
+	}
+	return claimed
+}
+
+func (o *outbox) release(slots []uint32) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, slot := range slots {
+		o.slots[slot].claimed = false
+	}
+}
+
+// pack returns the next parcel for some claimed slots, none of them empty. It is for the first slot at least.
+func (o *outbox) pack(slots []uint32, minute uint32) parcel {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var p parcel
+	first := o.slots[slots[0]].sealed
+	if first != nil {
+		p.sequence = first.sequence
+	} else {
+		o.sequence++
+		p.sequence = o.sequence
+	}
+	for bytes, i := 0, 0; i < len(slots) && bytes < commandBytes; i++ {
+		s := &o.slots[slots[i]]
+		if first == nil && s.sealed == nil {
+			o.seal(s, p.sequence, minute)
+		}
+		if s.sealed != nil && s.sealed.sequence == p.sequence {
+			p.slots, p.links = append(p.slots, slots[i]), append(p.links, s.sealed.links...)
+			bytes += s.sealed.bytes
+		}
+	}
+	return p
+}
+
+func (o *outbox) seal(s *slotBox, sequence uint64, minute uint32) {
+	had := len(s.open)
+	s.sealed = &batch{sequence: sequence, links: s.open.take(batchRows, minute)}
+	for _, l := range s.sealed.links {
+		s.sealed.bytes += proto.Size(l)
+	}
+	o.rows -= had - len(s.open)
+	if len(s.open) == 0 {
+		s.open = nil // A map never shrinks.
+	}
+}
+
+// acknowledge notes that a group took a parcel, but for the slots that it refused. Of the sender's slots, it returns
+// those that are still worth sending to that group.
+func (o *outbox) acknowledge(p parcel, refused, slots []uint32) []uint32 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	finished := map[uint32]bool{}
+	for _, slot := range refused {
+		finished[slot] = true
+	}
+	for _, slot := range p.slots {
+		if s := &o.slots[slot]; !finished[slot] {
+			s.sealed, s.due = nil, len(s.open) > 0
+			finished[slot] = !s.due
+		}
+	}
+	return slices.DeleteFunc(slots, func(slot uint32) bool { return finished[slot] })
+}
+
+// unsent returns the number of visits that no group has acknowledged.
+func (o *outbox) unsent() uint64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var visits uint64
+	for i := range o.slots {
+		s := &o.slots[i]
+		for _, n := range s.open {
+			visits += n
+		}
+		if s.sealed != nil {
+			for _, l := range s.sealed.links {
+				visits += l.Counts.Total + l.Counts.Bots
+			}
+		}
+	}
+	return visits
+}

@@ -1,0 +1,119 @@
+package counts
+
+import (
+	"cmp"
+	"slices"
+	"unique"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/visits"
+)
+
+// row is everything that is kept of a visit. Memory holds a number for each distinct row.
+type row struct {
+	link linkID
+	bot  bool
+	// detail is zero for a bot, and for a visit that came when memory was short.
+	detail detail
+}
+
+type linkID struct {
+	domain, code string
+	origin       uint64
+}
+
+type detail struct {
+	referrer string
+	software unique.Handle[software]
+	// minute is never 0.
+	minute  uint32
+	country country
+}
+
+// rows holds the number of visits of each row.
+type rows map[row]uint64
+
+// room is what a set of rows can still take.
+type room struct{ detail, totals bool }
+
+// add notes n visits of a row, or as much of them as there is room for.
+func (rs rows) add(r row, n uint64, free room, lost losses) {
+	if !free.detail && rs[r] == 0 {
+		detailed := r.detail != detail{}
+		r.detail = detail{}
+		if !free.totals && rs[r] == 0 {
+			lost.visits.Add(float64(n))
+			return
+		}
+		if detailed {
+			lost.details.Add(float64(n))
+		}
+	}
+	rs[r] += n
+}
+
+// take removes up to limit rows, and returns them as the counts of their links. Those without detail are put in the
+// minute given.
+func (rs rows) take(limit int, minute uint32) []*pb.LinkCounts {
+	var links []*pb.LinkCounts
+	byLink := map[linkID]*pb.Counts{}
+	for r, n := range rs {
+		if limit--; limit < 0 {
+			break
+		}
+		delete(rs, r)
+		c := byLink[r.link]
+		if c == nil {
+			c = &pb.Counts{}
+			byLink[r.link] = c
+			links = append(links, &pb.LinkCounts{Domain: r.link.domain, Code: r.link.code, Origin: r.link.origin, Counts: c})
+		}
+		if r.bot {
+			c.Bots += n
+		} else {
+			addPeople(c, r.detail, n, minute)
+		}
+	}
+	return links
+}
+
+// addPeople leaves it to visits.Add, at the group, to rank the names and to cap them.
+func addPeople(c *pb.Counts, d detail, n uint64, otherwise uint32) {
+	c.Total += n
+	at := int64(cmp.Or(d.minute, otherwise)) * visits.Minute
+	c.Minutes = addPeriod(c.Minutes, at/visits.Minute, n)
+	c.Hours = addPeriod(c.Hours, at/visits.Hour, n)
+	c.Days = addPeriod(c.Days, at/visits.Day, n)
+
+	s := describe(d.software)
+	if d == (detail{}) {
+		d.referrer, s = visits.Other, software{visits.Other, visits.Other}
+	}
+	c.Referrers = addTally(c.Referrers, d.referrer, n)
+	c.Devices = addTally(c.Devices, s.device, n)
+	c.Browsers = addTally(c.Browsers, s.browser, n)
+	if d.country != noCountry {
+		c.Countries = addTally(c.Countries, d.country.String(), n)
+	}
+}
+
+func addPeriod(s *pb.Series, period int64, n uint64) *pb.Series {
+	if s == nil {
+		s = &pb.Series{}
+	}
+	at, found := slices.BinarySearch(s.Periods, uint32(period))
+	if !found {
+		s.Periods, s.Visits = slices.Insert(s.Periods, at, uint32(period)), slices.Insert(s.Visits, at, 0)
+	}
+	s.Visits[at] += n
+	return s
+}
+
+func addTally(list []*pb.Tally, name string, n uint64) []*pb.Tally {
+	at, found := slices.BinarySearchFunc(list, name, func(t *pb.Tally, name string) int { return cmp.Compare(t.Name, name) })
+	if !found {
+		list = slices.Insert(list, at, &pb.Tally{Name: name})
+	}
+	list[at].Visits += n
+	return list
+}
