@@ -30,6 +30,7 @@ const (
 	// At the destination: store records. It does not answer for the slots yet.
 	MoveStep_IMPORT MoveStep_Kind = 2
 	// At the source: an intent on the whole slots, whose COMMIT gives them up. Result.intent names it while it is open.
+	// BUSY while a link in them has an open intent.
 	MoveStep_RELEASE MoveStep_Kind = 3
 	// At the destination: answer for the slots.
 	MoveStep_ACTIVATE MoveStep_Kind = 4
@@ -82,6 +83,68 @@ func (x MoveStep_Kind) Number() protoreflect.EnumNumber {
 // Deprecated: Use MoveStep_Kind.Descriptor instead.
 func (MoveStep_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_fsm_pb_shard_proto_rawDescGZIP(), []int{8, 0}
+}
+
+type SlotState_Phase int32
+
+const (
+	// The group holds nothing of it.
+	SlotState_ABSENT SlotState_Phase = 0
+	SlotState_OWNED  SlotState_Phase = 1
+	// Owned, but closed to writes.
+	SlotState_FROZEN SlotState_Phase = 2
+	// Frozen, with an intent that gives it up.
+	SlotState_RELEASING SlotState_Phase = 3
+	// Given up, with records left to purge.
+	SlotState_RELEASED  SlotState_Phase = 4
+	SlotState_IMPORTING SlotState_Phase = 5
+)
+
+// Enum value maps for SlotState_Phase.
+var (
+	SlotState_Phase_name = map[int32]string{
+		0: "ABSENT",
+		1: "OWNED",
+		2: "FROZEN",
+		3: "RELEASING",
+		4: "RELEASED",
+		5: "IMPORTING",
+	}
+	SlotState_Phase_value = map[string]int32{
+		"ABSENT":    0,
+		"OWNED":     1,
+		"FROZEN":    2,
+		"RELEASING": 3,
+		"RELEASED":  4,
+		"IMPORTING": 5,
+	}
+)
+
+func (x SlotState_Phase) Enum() *SlotState_Phase {
+	p := new(SlotState_Phase)
+	*p = x
+	return p
+}
+
+func (x SlotState_Phase) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SlotState_Phase) Descriptor() protoreflect.EnumDescriptor {
+	return file_fsm_pb_shard_proto_enumTypes[1].Descriptor()
+}
+
+func (SlotState_Phase) Type() protoreflect.EnumType {
+	return &file_fsm_pb_shard_proto_enumTypes[1]
+}
+
+func (x SlotState_Phase) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SlotState_Phase.Descriptor instead.
+func (SlotState_Phase) EnumDescriptor() ([]byte, []int) {
+	return file_fsm_pb_shard_proto_rawDescGZIP(), []int{10, 0}
 }
 
 // Create stores a link if its code is free: OK, also when the code holds this origin already, or TAKEN.
@@ -139,7 +202,7 @@ func (x *Create) GetCounts() *Counts {
 }
 
 // Change is the INTENT of an edit or a delete. It answers OK with Result.intent, NOT_FOUND, CONFLICT if the version or
-// origin is another, or BUSY if the link has an intent already.
+// origin is another, or BUSY if the link has an intent already or the group has too many.
 type Change struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Domain  string                 `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
@@ -447,7 +510,7 @@ func (x *AddCounts) GetLinks() []*LinkCounts {
 	return nil
 }
 
-// Sweep does a bounded amount of the work that has come due. Times are Unix microseconds.
+// Sweep does a bounded amount of the work that has come due. Result.intent names the intents that it made. Times are Unix microseconds.
 type Sweep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Now   int64                  `protobuf:"varint,1,opt,name=now,proto3" json:"now,omitempty"`
@@ -694,6 +757,69 @@ func (x *Record) GetMark() *Mark {
 	return nil
 }
 
+// SlotState is how a group stands to one slot.
+type SlotState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Phase SlotState_Phase        `protobuf:"varint,1,opt,name=phase,proto3,enum=punt.fsm.SlotState_Phase" json:"phase,omitempty"`
+	// The last move that touched the slot here. It outlives the records, so that late steps are still refused.
+	Move uint64 `protobuf:"varint,2,opt,name=move,proto3" json:"move,omitempty"`
+	// While RELEASING: the intent's log index.
+	Intent        uint64 `protobuf:"varint,3,opt,name=intent,proto3" json:"intent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SlotState) Reset() {
+	*x = SlotState{}
+	mi := &file_fsm_pb_shard_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SlotState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SlotState) ProtoMessage() {}
+
+func (x *SlotState) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_shard_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SlotState.ProtoReflect.Descriptor instead.
+func (*SlotState) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_shard_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SlotState) GetPhase() SlotState_Phase {
+	if x != nil {
+		return x.Phase
+	}
+	return SlotState_ABSENT
+}
+
+func (x *SlotState) GetMove() uint64 {
+	if x != nil {
+		return x.Move
+	}
+	return 0
+}
+
+func (x *SlotState) GetIntent() uint64 {
+	if x != nil {
+		return x.Intent
+	}
+	return 0
+}
+
 var File_fsm_pb_shard_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_shard_proto_rawDesc = "" +
@@ -746,7 +872,20 @@ const file_fsm_pb_shard_proto_rawDesc = "" +
 	"\x04link\x18\x02 \x01(\v2\x0e.punt.fsm.LinkR\x04link\x12(\n" +
 	"\x06counts\x18\x03 \x01(\v2\x10.punt.fsm.CountsR\x06counts\x12%\n" +
 	"\x05claim\x18\x04 \x01(\v2\x0f.punt.fsm.ClaimR\x05claim\x12\"\n" +
-	"\x04mark\x18\x05 \x01(\v2\x0e.punt.fsm.MarkR\x04markB&Z$github.com/punt/punt/fsm/pbb\x06proto3"
+	"\x04mark\x18\x05 \x01(\v2\x0e.punt.fsm.MarkR\x04mark\"\xc0\x01\n" +
+	"\tSlotState\x12/\n" +
+	"\x05phase\x18\x01 \x01(\x0e2\x19.punt.fsm.SlotState.PhaseR\x05phase\x12\x12\n" +
+	"\x04move\x18\x02 \x01(\x04R\x04move\x12\x16\n" +
+	"\x06intent\x18\x03 \x01(\x04R\x06intent\"V\n" +
+	"\x05Phase\x12\n" +
+	"\n" +
+	"\x06ABSENT\x10\x00\x12\t\n" +
+	"\x05OWNED\x10\x01\x12\n" +
+	"\n" +
+	"\x06FROZEN\x10\x02\x12\r\n" +
+	"\tRELEASING\x10\x03\x12\f\n" +
+	"\bRELEASED\x10\x04\x12\r\n" +
+	"\tIMPORTING\x10\x05B&Z$github.com/punt/punt/fsm/pbb\x06proto3"
 
 var (
 	file_fsm_pb_shard_proto_rawDescOnce sync.Once
@@ -760,44 +899,47 @@ func file_fsm_pb_shard_proto_rawDescGZIP() []byte {
 	return file_fsm_pb_shard_proto_rawDescData
 }
 
-var file_fsm_pb_shard_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_fsm_pb_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_fsm_pb_shard_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_fsm_pb_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_fsm_pb_shard_proto_goTypes = []any{
-	(MoveStep_Kind)(0), // 0: punt.fsm.MoveStep.Kind
-	(*Create)(nil),     // 1: punt.fsm.Create
-	(*Change)(nil),     // 2: punt.fsm.Change
-	(*Commit)(nil),     // 3: punt.fsm.Commit
-	(*Use)(nil),        // 4: punt.fsm.Use
-	(*SwapClaim)(nil),  // 5: punt.fsm.SwapClaim
-	(*AddCounts)(nil),  // 6: punt.fsm.AddCounts
-	(*Sweep)(nil),      // 7: punt.fsm.Sweep
-	(*Seed)(nil),       // 8: punt.fsm.Seed
-	(*MoveStep)(nil),   // 9: punt.fsm.MoveStep
-	(*Record)(nil),     // 10: punt.fsm.Record
-	(*Link)(nil),       // 11: punt.fsm.Link
-	(*Counts)(nil),     // 12: punt.fsm.Counts
-	(*Claim)(nil),      // 13: punt.fsm.Claim
-	(*Mark)(nil),       // 14: punt.fsm.Mark
-	(*LinkCounts)(nil), // 15: punt.fsm.LinkCounts
+	(MoveStep_Kind)(0),   // 0: punt.fsm.MoveStep.Kind
+	(SlotState_Phase)(0), // 1: punt.fsm.SlotState.Phase
+	(*Create)(nil),       // 2: punt.fsm.Create
+	(*Change)(nil),       // 3: punt.fsm.Change
+	(*Commit)(nil),       // 4: punt.fsm.Commit
+	(*Use)(nil),          // 5: punt.fsm.Use
+	(*SwapClaim)(nil),    // 6: punt.fsm.SwapClaim
+	(*AddCounts)(nil),    // 7: punt.fsm.AddCounts
+	(*Sweep)(nil),        // 8: punt.fsm.Sweep
+	(*Seed)(nil),         // 9: punt.fsm.Seed
+	(*MoveStep)(nil),     // 10: punt.fsm.MoveStep
+	(*Record)(nil),       // 11: punt.fsm.Record
+	(*SlotState)(nil),    // 12: punt.fsm.SlotState
+	(*Link)(nil),         // 13: punt.fsm.Link
+	(*Counts)(nil),       // 14: punt.fsm.Counts
+	(*Claim)(nil),        // 15: punt.fsm.Claim
+	(*Mark)(nil),         // 16: punt.fsm.Mark
+	(*LinkCounts)(nil),   // 17: punt.fsm.LinkCounts
 }
 var file_fsm_pb_shard_proto_depIdxs = []int32{
-	11, // 0: punt.fsm.Create.link:type_name -> punt.fsm.Link
-	12, // 1: punt.fsm.Create.counts:type_name -> punt.fsm.Counts
-	11, // 2: punt.fsm.Change.link:type_name -> punt.fsm.Link
-	13, // 3: punt.fsm.SwapClaim.claim:type_name -> punt.fsm.Claim
-	14, // 4: punt.fsm.AddCounts.mark:type_name -> punt.fsm.Mark
-	15, // 5: punt.fsm.AddCounts.links:type_name -> punt.fsm.LinkCounts
+	13, // 0: punt.fsm.Create.link:type_name -> punt.fsm.Link
+	14, // 1: punt.fsm.Create.counts:type_name -> punt.fsm.Counts
+	13, // 2: punt.fsm.Change.link:type_name -> punt.fsm.Link
+	15, // 3: punt.fsm.SwapClaim.claim:type_name -> punt.fsm.Claim
+	16, // 4: punt.fsm.AddCounts.mark:type_name -> punt.fsm.Mark
+	17, // 5: punt.fsm.AddCounts.links:type_name -> punt.fsm.LinkCounts
 	0,  // 6: punt.fsm.MoveStep.kind:type_name -> punt.fsm.MoveStep.Kind
-	10, // 7: punt.fsm.MoveStep.records:type_name -> punt.fsm.Record
-	11, // 8: punt.fsm.Record.link:type_name -> punt.fsm.Link
-	12, // 9: punt.fsm.Record.counts:type_name -> punt.fsm.Counts
-	13, // 10: punt.fsm.Record.claim:type_name -> punt.fsm.Claim
-	14, // 11: punt.fsm.Record.mark:type_name -> punt.fsm.Mark
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	11, // 7: punt.fsm.MoveStep.records:type_name -> punt.fsm.Record
+	13, // 8: punt.fsm.Record.link:type_name -> punt.fsm.Link
+	14, // 9: punt.fsm.Record.counts:type_name -> punt.fsm.Counts
+	15, // 10: punt.fsm.Record.claim:type_name -> punt.fsm.Claim
+	16, // 11: punt.fsm.Record.mark:type_name -> punt.fsm.Mark
+	1,  // 12: punt.fsm.SlotState.phase:type_name -> punt.fsm.SlotState.Phase
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_fsm_pb_shard_proto_init() }
@@ -812,8 +954,8 @@ func file_fsm_pb_shard_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_shard_proto_rawDesc), len(file_fsm_pb_shard_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   10,
+			NumEnums:      2,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,50 @@
+package shard
+
+import (
+	"bytes"
+	"slices"
+)
+
+// indexKeys returns every index entry of a record. The indexes hold exactly these, so nothing in them needs a sweep.
+func indexKeys(rec record) [][]byte {
+	link := rec.link
+	if !live(link) {
+		return nil
+	}
+	keys := append(make([][]byte, 0, 4), newKey(kindByCreated), textPrefix(kindByUser, link.User))
+	if link.Domain != "" {
+		keys = append(keys, textPrefix(kindByDomain, link.Domain))
+	}
+	for _, tag := range link.Tags {
+		keys = append(keys, textPrefix(kindByTag, tag))
+	}
+	for i := range keys {
+		keys[i] = appendPosition(keys[i], link.CreatedAt, nameOf(link))
+	}
+	if link.ExpiresAt != 0 {
+		keys = append(keys, nameOf(link).append(timePrefix(kindExpiry, link.ExpiresAt), '/'))
+	}
+	return append(keys, topKeys(rec)...)
+}
+
+// reindex writes only the difference between two sets of entries.
+func (w writer) reindex(old, next [][]byte) error {
+	has := func(keys [][]byte, key []byte) bool {
+		return slices.ContainsFunc(keys, func(k []byte) bool { return bytes.Equal(k, key) })
+	}
+	for _, key := range old {
+		if !has(next, key) {
+			if err := w.batch.Delete(key, nil); err != nil {
+				return err
+			}
+		}
+	}
+	for _, key := range next {
+		if !has(old, key) {
+			if err := w.batch.Set(key, nil, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package shard
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/store"
+)
+
+// maxIntents limits the open intents past which a Change is refused, and so the work of one Commit.
+const maxIntents = 2048
+
+// intent is an open intent. A draft lists them in log order; those of one entry are independent of each other.
+type intent struct {
+	index uint64
+	// link is the zero Name for an intent on slots, which are those whose state has this index.
+	link Name
+}
+
+func loadIntents(r pebble.Reader, slots *slotTable) ([]intent, error) {
+	var open []intent
+	for _, s := range slots {
+		if s.intent != 0 && !slices.Contains(open, intent{index: s.intent}) {
+			open = append(open, intent{index: s.intent})
+		}
+	}
+	err := scanPrefix(r, []byte{kindIntent}, func(key, _ []byte) (bool, error) {
+		open = append(open, intent{binary.BigEndian.Uint64(key[1:]), parseName(key[numberPrefixLength:])})
+		return true, nil
+	})
+	slices.SortStableFunc(open, func(a, b intent) int { return cmp.Compare(a.index, b.index) })
+	return open, err
+}
+
+func (w writer) change(c *pb.Change) (*pb.Result, error) {
+	link, err := readLink(w.batch, nameOf(c))
+	switch {
+	case err != nil:
+		return nil, err
+	case link == nil:
+		return result(pb.Status_NOT_FOUND)
+	case link.Version != c.Version || link.Origin != c.Origin:
+		return result(pb.Status_CONFLICT)
+	case link.Intent != 0 || len(w.intents) >= maxIntents:
+		return result(pb.Status_BUSY)
+	}
+	return &pb.Result{Intent: w.index}, w.intend(link, c.Link)
+}
+
+// intend marks a stored link as about to become next, or to be freed if next is nil.
+func (w writer) intend(link, next *pb.Link) error {
+	n := nameOf(link)
+	w.intents = append(w.intents, intent{w.index, n})
+	w.changes.links = append(w.changes.links, n)
+	link.Intent = w.index
+	if err := w.putLink(n, link); err != nil {
+		return err
+	}
+	return store.Put(w.batch, intentKey(w.index, n), &pb.Change{Link: next})
+}
+
+func (w writer) commit(c *pb.Commit) (*pb.Result, error) {
+	for len(w.intents) > 0 && w.intents[0].index <= c.GetThrough() {
+		carryOut := w.commitLink
+		if w.intents[0].link == (Name{}) {
+			carryOut = w.commitRelease
+		}
+		if err := carryOut(w.intents[0]); err != nil {
+			return nil, err
+		}
+		w.intents = w.intents[1:]
+	}
+	return result(pb.Status_OK)
+}
+
+func (w writer) commitLink(in intent) error {
+	key := intentKey(in.index, in.link)
+	var change pb.Change
+	found, err := store.Get(w.batch, key, &change)
+	if err != nil {
+		return err
+	}
+	old, err := readRecord(w.batch, in.link)
+	if err != nil {
+		return err
+	}
+	if !found || old.link == nil {
+		return fmt.Errorf("the store has lost intent %d or its link", in.index)
+	}
+	w.changes.links = append(w.changes.links, in.link)
+	if err := w.replace(in.link, old, successor(old, change.Link)); err != nil {
+		return err
+	}
+	return w.batch.Delete(key, nil)
+}
+
+// successor returns the record once its link is next. Visits come from the store and not from the Change, since they
+// went on while the intent was open.
+func successor(old record, next *pb.Link) record {
+	if next == nil {
+		return record{}
+	}
+	next.Intent, next.UsedVisits = 0, 0
+	if next.Deleted || next.Origin != old.link.Origin {
+		return record{link: next}
+	}
+	next.UsedVisits = old.link.UsedVisits
+	if old.link.MaxVisits == 0 && next.MaxVisits > 0 {
+		next.UsedVisits = max(next.UsedVisits, old.counts.GetTotal())
+	}
+	return record{next, old.counts}
+}
+
+func (w writer) commitRelease(in intent) error {
+	for slot := range uint32(len(w.slots)) {
+		if s := w.slots[slot]; s.intent == in.index {
+			if err := w.setSlot(slot, slotState{phase: pb.SlotState_RELEASED, move: s.move}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

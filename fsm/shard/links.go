@@ -1,0 +1,122 @@
+package shard
+
+import (
+	"github.com/cockroachdb/pebble/v2"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/store"
+	"github.com/punt/punt/fsm/visits"
+)
+
+// record is all that is stored under a name. Either part may be nil, and only a live link has counts.
+type record struct {
+	link   *pb.Link
+	counts *pb.Counts
+}
+
+// live says that l is a link: neither nil nor a tombstone. It may have expired.
+func live(l *pb.Link) bool { return l != nil && !l.Deleted }
+
+func readLink(r pebble.Reader, n Name) (*pb.Link, error) {
+	if !n.valid() {
+		return nil, nil
+	}
+	link := &pb.Link{}
+	if found, err := store.Get(r, n.key(kindLink), link); !found {
+		return nil, err
+	}
+	link.Domain, link.Code = n.Domain, n.Code
+	return link, nil
+}
+
+func readCounts(r pebble.Reader, n Name) (*pb.Counts, error) {
+	counts := &pb.Counts{}
+	if found, err := store.Get(r, n.key(kindCounts), counts); !found {
+		return nil, err
+	}
+	return counts, nil
+}
+
+func readRecord(r pebble.Reader, n Name) (rec record, err error) {
+	if rec.link, err = readLink(r, n); live(rec.link) {
+		rec.counts, err = readCounts(r, n)
+	}
+	return rec, err
+}
+
+// putLink writes the link alone, for changes that touch no index or total.
+func (w writer) putLink(n Name, link *pb.Link) error {
+	link.Domain, link.Code = "", ""
+	err := store.Put(w.batch, n.key(kindLink), link)
+	link.Domain, link.Code = n.Domain, n.Code
+	return err
+}
+
+// replace turns the stored record, old, into next, along with everything that derives from it.
+func (w writer) replace(n Name, old, next record) error {
+	var err error
+	if next.link != nil {
+		err = w.putLink(n, next.link)
+	} else {
+		err = w.batch.Delete(n.key(kindLink), nil)
+	}
+	if err != nil {
+		return err
+	}
+	if !live(next.link) {
+		next.counts = nil
+	}
+	switch {
+	case next.counts == old.counts:
+	case next.counts == nil:
+		err = w.batch.Delete(n.key(kindCounts), nil)
+	default:
+		err = store.Put(w.batch, n.key(kindCounts), next.counts)
+	}
+	if err != nil {
+		return err
+	}
+	w.totals.add(old.link, amountOf(old).negated())
+	w.totals.add(next.link, amountOf(next))
+	return w.reindex(indexKeys(old), indexKeys(next))
+}
+
+func (w writer) create(c *pb.Create) (*pb.Result, error) {
+	n := nameOf(c.Link)
+	if !n.valid() || c.Link.Origin == 0 {
+		return result(pb.Status_INVALID)
+	}
+	switch old, err := readLink(w.batch, n); {
+	case err != nil:
+		return nil, err
+	case old != nil && old.Origin == c.Link.Origin:
+		return result(pb.Status_OK)
+	case old != nil:
+		return result(pb.Status_TAKEN)
+	}
+	rec := record{link: proto.CloneOf(c.Link)}
+	rec.link.Intent = 0
+	if c.Counts != nil {
+		rec.counts = &pb.Counts{}
+		visits.Add(rec.counts, c.Counts)
+	}
+	if rec.link.MaxVisits > 0 {
+		rec.link.UsedVisits = max(rec.link.UsedVisits, rec.counts.GetTotal())
+	}
+	return &pb.Result{}, w.replace(n, record{}, rec)
+}
+
+func (w writer) use(c *pb.Use) (*pb.Result, error) {
+	link, err := readLink(w.batch, nameOf(c))
+	switch {
+	case err != nil:
+		return nil, err
+	case !live(link) || link.Version != c.Version || link.Origin != c.Origin || link.MaxVisits == 0:
+		return result(pb.Status_CONFLICT)
+	case link.UsedVisits >= link.MaxVisits:
+		return result(pb.Status_EXHAUSTED)
+	}
+	link.UsedVisits++
+	return &pb.Result{}, w.putLink(nameOf(c), link)
+}

@@ -1,0 +1,112 @@
+package shard
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/punt/punt/fsm/pb"
+)
+
+const (
+	// maxExamined limits the index entries that one List or Top follows.
+	maxExamined = 4096
+	// listBytes is the size past which an answer takes no more links.
+	listBytes = 2 << 20
+)
+
+func (v view) list(q *pb.List) (*pb.Answer, error) {
+	prefix, err := v.narrowestIndex(q)
+	if err != nil {
+		return nil, err
+	}
+	upper := prefixEnd(prefix)
+	if after := q.GetAfter(); after != nil {
+		upper = appendPosition(slices.Clip(prefix), after.CreatedAt, nameOf(after))
+	}
+	it, err := v.reader.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: upper})
+	if err != nil {
+		return nil, err
+	}
+	defer it.Close()
+
+	answer := &pb.Answer{Owned: v.slots.bitmap()}
+	limit, search := int(cmp.Or(q.Limit, maxExamined)), strings.ToLower(q.Search)
+	var at *pb.Position
+	for ok, examined, size := it.Last(), 0, 0; ok; ok, examined = it.Prev(), examined+1 {
+		if len(answer.Links) == limit || examined == maxExamined || size >= listBytes {
+			answer.Reached = at
+			break
+		}
+		at = parsePosition(it.Key()[len(prefix):])
+		if !v.slots.owns(nameOf(at).slot()) {
+			continue
+		}
+		link, err := v.indexedLink(nameOf(at))
+		if err != nil {
+			return nil, err
+		}
+		if !matches(link, q, search) {
+			continue
+		}
+		counts, err := readCounts(v.reader, nameOf(at))
+		if err != nil {
+			return nil, err
+		}
+		answer.Links = append(answer.Links, &pb.Listed{Link: link, Visits: counts.GetTotal(), Bots: counts.GetBots()})
+		size += proto.Size(link)
+	}
+	return answer, it.Error()
+}
+
+// narrowestIndex returns the prefix of the index with the fewest entries among those that hold every match.
+func (v view) narrowestIndex(q *pb.List) ([]byte, error) {
+	prefix, fewest := newKey(kindByCreated), uint64(math.MaxUint64)
+	for _, index := range []struct {
+		kind byte
+		text string
+		size counter
+	}{
+		{kindByUser, q.GetUser(), counter{user: q.GetUser()}},
+		{kindByTag, q.GetTag(), counter{by: pb.Totals_TAG, name: q.GetTag()}},
+		{kindByDomain, q.GetDomain(), counter{by: pb.Totals_DOMAIN, name: q.GetDomain()}},
+	} {
+		if index.text == "" {
+			continue
+		}
+		size, err := readTotal(v.reader, index.size)
+		if err != nil {
+			return nil, err
+		}
+		if size.links < fewest {
+			prefix, fewest = textPrefix(index.kind, index.text), size.links
+		}
+	}
+	return prefix, nil
+}
+
+// indexedLink reads a link that an index names.
+func (v view) indexedLink(n Name) (*pb.Link, error) {
+	link, err := readLink(v.reader, n)
+	if err != nil {
+		return nil, err
+	}
+	if !live(link) {
+		return nil, fmt.Errorf("an index names a link that slot %d does not hold", n.slot())
+	}
+	link.Intent = 0
+	return link, nil
+}
+
+func matches(link *pb.Link, q *pb.List, lowerSearch string) bool {
+	has := func(text string) bool { return strings.Contains(strings.ToLower(text), lowerSearch) }
+	return (q.User == "" || link.User == q.User) &&
+		(q.Tag == "" || slices.Contains(link.Tags, q.Tag)) &&
+		(q.Domain == nil || link.Domain == *q.Domain) &&
+		(lowerSearch == "" || has(link.Code) || has(link.Url) || has(link.Title))
+}

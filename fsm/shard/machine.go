@@ -1,0 +1,186 @@
+// Package shard is the state machine of a shard group: links, claims and visit counts, kept slot by slot, and the indexes
+// and totals that derive from them. Applying a command reads no clock and draws no random number, so replicas that
+// apply the same log store the same bytes.
+package shard
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/store"
+	"github.com/punt/punt/fsm/topology"
+)
+
+// Machine is a store.Machine. One goroutine calls Apply, Commit and Changed; any may call the rest at any time.
+type Machine struct {
+	store *store.Store
+
+	// view is held exclusively while a batch that changes a slot's state is written, and shared by readers, who so see
+	// the slots and the records of one moment.
+	view  sync.RWMutex
+	slots *slotTable
+
+	status atomic.Pointer[status]
+
+	// The rest belongs to the applying goroutine.
+	next      draft
+	committed changes
+}
+
+// draft is the state as of the last command applied, which readers do not see until Commit.
+type draft struct {
+	// slots is the published table, until the batch first changes a slot and gets a copy.
+	slots   *slotTable
+	intents []intent
+	seeded  bool
+	links   uint64
+	totals  tally
+	changes changes
+}
+
+type changes struct {
+	links []Name
+	slots []uint32
+}
+
+type status struct {
+	Summary
+	oldestIntent, newestIntent uint64
+	intents                    int
+}
+
+// Summary is the size of a group.
+type Summary struct {
+	// Seeded says that the group has applied a Seed.
+	Seeded bool
+	// Slots is how many it owns.
+	Slots int
+	// Links leaves out tombstones. During a move, a link counts in both groups.
+	Links uint64
+}
+
+// Open loads what the machine keeps in memory from s.
+func Open(s *store.Store) (*Machine, error) {
+	m := &Machine{store: s, next: draft{totals: tally{}}}
+	err := s.Read(func(db *pebble.DB) (err error) {
+		if m.next.slots, err = loadSlots(db); err != nil {
+			return err
+		}
+		if m.next.intents, err = loadIntents(db, m.next.slots); err != nil {
+			return err
+		}
+		if m.next.seeded, err = store.Get(db, []byte{kindSeeded}, &pb.Seed{}); err != nil {
+			return err
+		}
+		all, err := readTotal(db, counter{})
+		m.next.links = all.links
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.slots = m.next.slots
+	m.publish(m.slots.countOwned())
+	return m, nil
+}
+
+// Apply carries out one command of the entry at index.
+func (m *Machine) Apply(b *pebble.Batch, index uint64, c *pb.Command) (*pb.Result, error) {
+	w := writer{draft: &m.next, batch: b, index: index}
+	if slot, ok := CommandSlot(c); ok {
+		if status := w.slots.writeStatus(slot); status != pb.Status_OK {
+			return result(status)
+		}
+	}
+	switch c := c.GetKind().(type) {
+	case *pb.Command_Create:
+		return w.create(c.Create)
+	case *pb.Command_Change:
+		return w.change(c.Change)
+	case *pb.Command_Commit:
+		return w.commit(c.Commit)
+	case *pb.Command_Use:
+		return w.use(c.Use)
+	case *pb.Command_SwapClaim:
+		return w.swapClaim(c.SwapClaim)
+	case *pb.Command_AddCounts:
+		return w.addCounts(c.AddCounts)
+	case *pb.Command_Sweep:
+		return w.sweep(c.Sweep)
+	case *pb.Command_Seed:
+		return w.seed(c.Seed)
+	case *pb.Command_MoveStep:
+		return w.moveStep(c.MoveStep)
+	}
+	return result(pb.Status_INVALID)
+}
+
+// Commit writes the batch, and shows its effects to readers.
+func (m *Machine) Commit(b *pebble.Batch) error {
+	m.next.links += m.next.totals[counter{}].links
+	if err := m.next.totals.flush(b); err != nil {
+		return err
+	}
+	m.committed, m.next.changes = m.next.changes, changes{}
+	owned := m.Summary().Slots
+	if len(m.committed.slots) > 0 {
+		owned = m.next.slots.countOwned()
+		m.view.Lock()
+		defer m.view.Unlock()
+		m.slots = m.next.slots
+	}
+	if err := b.Commit(pebble.NoSync); err != nil {
+		return err
+	}
+	m.publish(owned)
+	return nil
+}
+
+func (m *Machine) publish(owned int) {
+	s := &status{Summary: Summary{Seeded: m.next.seeded, Slots: owned, Links: m.next.links}, intents: len(m.next.intents)}
+	if open := m.next.intents; len(open) > 0 {
+		s.oldestIntent, s.newestIntent = open[0].index, open[len(open)-1].index
+	}
+	m.status.Store(s)
+}
+
+// Changed returns what a cache of Peek's answers must forget after the last Commit. Either list may hold repeats.
+func (m *Machine) Changed() (links []Name, slots []uint32) {
+	return m.committed.links, m.committed.slots
+}
+
+// Intents returns the log indexes of the oldest and the newest open intent, or zeros if there is none.
+func (m *Machine) Intents() (oldest, newest uint64) {
+	s := m.status.Load()
+	return s.oldestIntent, s.newestIntent
+}
+
+// Summary returns the group's size as of the last Commit.
+func (m *Machine) Summary() Summary { return m.status.Load().Summary }
+
+// CommandSlot returns the slot that a command writes to, if there is just one.
+func CommandSlot(c *pb.Command) (uint32, bool) {
+	switch c := c.GetKind().(type) {
+	case *pb.Command_Create:
+		return nameOf(c.Create.GetLink()).slot(), true
+	case *pb.Command_Change:
+		return nameOf(c.Change).slot(), true
+	case *pb.Command_Use:
+		return nameOf(c.Use).slot(), true
+	case *pb.Command_SwapClaim:
+		return topology.ClaimSlot(c.SwapClaim.GetKey()), true
+	}
+	return 0, false
+}
+
+// writer applies one command.
+type writer struct {
+	*draft
+	batch *pebble.Batch
+	index uint64
+}
+
+func result(s pb.Status) (*pb.Result, error) { return &pb.Result{Status: s}, nil }

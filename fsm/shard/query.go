@@ -1,0 +1,118 @@
+package shard
+
+import (
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/topology"
+)
+
+// view is the slots and the records of one moment.
+type view struct {
+	reader pebble.Reader
+	slots  *slotTable
+}
+
+// glance runs a read of a single key, which needs no snapshot: the slots stay as they are until it returns.
+func (m *Machine) glance(read func(view) error) error {
+	return m.store.Read(func(db *pebble.DB) error {
+		m.view.RLock()
+		defer m.view.RUnlock()
+		return read(view{db, m.slots})
+	})
+}
+
+// snapshot runs a read of any length without holding up Commit.
+func (m *Machine) snapshot(read func(view) error) error {
+	return m.store.Read(func(db *pebble.DB) error {
+		m.view.RLock()
+		snapshot, slots := db.NewSnapshot(), m.slots
+		m.view.RUnlock()
+		defer snapshot.Close()
+		return read(view{snapshot, slots})
+	})
+}
+
+// Peek returns a link if a replica under lease may answer with it, and otherwise nil. That takes an owned slot, no intent
+// on slot or link, and a link that is not deleted and has no max_visits. The caller checks the link's times.
+func (m *Machine) Peek(domain, code string) (*pb.Link, error) {
+	n := Name{domain, code}
+	slot := n.slot()
+	var link *pb.Link
+	err := m.glance(func(v view) (err error) {
+		if v.slots.owns(slot) && v.slots[slot].intent == 0 {
+			link, err = readLink(v.reader, n)
+		}
+		return err
+	})
+	if !live(link) || link.Intent != 0 || link.MaxVisits != 0 {
+		return nil, err
+	}
+	return link, nil
+}
+
+// QuerySlot returns the slot that a query reads, if there is just one.
+func QuerySlot(q *pb.Query) (uint32, bool) {
+	switch q := q.GetKind().(type) {
+	case *pb.Query_GetLink:
+		return nameOf(q.GetLink).slot(), true
+	case *pb.Query_GetClaim:
+		return topology.ClaimSlot(q.GetClaim.GetKey()), true
+	}
+	return 0, false
+}
+
+// Query answers from the state as of the last Commit.
+func (m *Machine) Query(q *pb.Query) (*pb.Answer, error) {
+	slot, single := QuerySlot(q)
+	read := m.snapshot
+	if single && !q.GetGetLink().GetWithCounts() {
+		read = m.glance
+	}
+	answer := &pb.Answer{Status: pb.Status_WRONG_SLOT}
+	err := read(func(v view) (err error) {
+		if !single || v.slots.owns(slot) {
+			answer, err = v.answer(q)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return answer, nil
+}
+
+func (v view) answer(q *pb.Query) (*pb.Answer, error) {
+	switch q := q.GetKind().(type) {
+	case *pb.Query_GetLink:
+		return v.getLink(q.GetLink)
+	case *pb.Query_GetClaim:
+		claim, err := readClaim(v.reader, q.GetClaim.GetKey())
+		if claim == nil {
+			return &pb.Answer{Status: pb.Status_NOT_FOUND}, err
+		}
+		return &pb.Answer{Claim: claim}, nil
+	case *pb.Query_List:
+		return v.list(q.List)
+	case *pb.Query_Top:
+		return v.top(q.Top)
+	case *pb.Query_Totals:
+		return v.totals(q.Totals)
+	case *pb.Query_Export:
+		return v.export(q.Export)
+	}
+	return &pb.Answer{Status: pb.Status_INVALID}, nil
+}
+
+func (v view) getLink(q *pb.GetLink) (*pb.Answer, error) {
+	link, err := readLink(v.reader, nameOf(q))
+	if link == nil {
+		return &pb.Answer{Status: pb.Status_NOT_FOUND}, err
+	}
+	link.Intent = 0
+	answer := &pb.Answer{Link: link}
+	if q.WithCounts {
+		answer.Counts, err = readCounts(v.reader, nameOf(q))
+	}
+	return answer, err
+}

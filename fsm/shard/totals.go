@@ -1,0 +1,138 @@
+package shard
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/store"
+)
+
+// maxTotals limits the totals in one answer.
+const maxTotals = 10_000
+
+// counter names one stored total. With no user it covers everybody's links.
+type counter struct {
+	by   pb.Totals_By
+	user string
+	name string
+}
+
+func (c counter) key() []byte {
+	return append(appendText(append(newKey(kindTotal), byte(c.by)), c.user), c.name...)
+}
+
+// amount is a total or a change to one. Its arithmetic wraps, so the order of changes never matters.
+type amount struct{ links, visits, bots uint64 }
+
+func amountOf(rec record) amount { return amount{1, rec.counts.GetTotal(), rec.counts.GetBots()} }
+
+func (a amount) negated() amount { return amount{-a.links, -a.visits, -a.bots} }
+
+func (a amount) plus(b amount) amount {
+	return amount{a.links + b.links, a.visits + b.visits, a.bots + b.bots}
+}
+
+// tally gathers changes to counters, so that a batch writes each counter once.
+type tally map[counter]amount
+
+// add changes every counter that covers the link. A tombstone has none.
+func (t tally) add(link *pb.Link, a amount) {
+	if !live(link) {
+		return
+	}
+	bump := func(by pb.Totals_By, name string) {
+		c := counter{by: by, name: name}
+		t[c] = t[c].plus(a)
+		if c.user = link.User; c.user != "" {
+			t[c] = t[c].plus(a)
+		}
+	}
+	bump(pb.Totals_NOTHING, "")
+	bump(pb.Totals_DOMAIN, link.Domain)
+	for i, tag := range link.Tags {
+		if !slices.Contains(link.Tags[:i], tag) {
+			bump(pb.Totals_TAG, tag)
+		}
+	}
+}
+
+// flush adds the changes to the stored counters, and forgets them.
+func (t tally) flush(b *pebble.Batch) error {
+	defer clear(t)
+	for _, c := range slices.SortedFunc(maps.Keys(t), func(a, b counter) int {
+		return cmp.Or(cmp.Compare(a.by, b.by), cmp.Compare(a.user, b.user), cmp.Compare(a.name, b.name))
+	}) {
+		if t[c] == (amount{}) {
+			continue
+		}
+		sum, err := readTotal(b, c)
+		if err != nil {
+			return err
+		}
+		if sum = sum.plus(t[c]); sum.links == 0 {
+			err = b.Delete(c.key(), nil)
+		} else {
+			err = store.Put(b, c.key(), &pb.Total{Links: sum.links, Visits: sum.visits, Bots: sum.bots})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readTotal(r pebble.Reader, c counter) (amount, error) {
+	var t pb.Total
+	_, err := store.Get(r, c.key(), &t)
+	return amount{t.Links, t.Visits, t.Bots}, err
+}
+
+func (v view) totals(q *pb.Totals) (*pb.Answer, error) {
+	foreign, err := v.foreignTotals()
+	if err != nil {
+		return nil, err
+	}
+	answer := &pb.Answer{Owned: v.slots.bitmap()}
+	limit := int(min(cmp.Or(q.GetLimit(), maxTotals), maxTotals))
+	c := counter{by: q.GetBy(), user: q.GetUser()}
+	prefix := c.key()
+	err = scan(v.reader, append(c.key(), q.GetFrom()...), prefixEnd(prefix), func(key, value []byte) (bool, error) {
+		var t pb.Total
+		if err := proto.Unmarshal(value, &t); err != nil {
+			return false, err
+		}
+		c.name = string(key[len(prefix):])
+		if own := (amount{t.Links, t.Visits, t.Bots}).plus(foreign[c].negated()); own.links > 0 {
+			answer.Totals = append(answer.Totals, &pb.Total{Name: c.name, Links: own.links, Visits: own.visits, Bots: own.bots})
+		}
+		return len(answer.Totals) < limit, nil
+	})
+	if err == nil && c.by == pb.Totals_NOTHING && len(answer.Totals) == 0 {
+		answer.Totals = []*pb.Total{{}}
+	}
+	return answer, err
+}
+
+// foreignTotals adds up the links that are stored but not owned. Taking them off here costs a scan while a move lasts,
+// and lets a slot change hands without one.
+func (v view) foreignTotals() (tally, error) {
+	t := tally{}
+	for slot, s := range v.slots {
+		if s.phase != pb.SlotState_IMPORTING && s.phase != pb.SlotState_RELEASED {
+			continue
+		}
+		err := scanSlot(v.reader, uint32(slot), nil, func(r *pb.Record) (bool, error) {
+			t.add(r.Link, amountOf(record{r.Link, r.Counts}))
+			return true, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
