@@ -13,11 +13,10 @@ import (
 
 // Limits on a link's labels and controls.
 const (
-	MaxTitleBytes    = 2048
-	MaxTags          = 32
-	MaxTagBytes      = 255
-	MaxPasswordBytes = 256
-	MaxCacheSeconds  = 365 * 24 * 60 * 60
+	MaxTitleBytes   = 2048
+	MaxTags         = 32
+	MaxTagBytes     = 255
+	MaxCacheSeconds = 365 * 24 * 60 * 60
 )
 
 // CheckTitle allows line breaks and tabs, which titles from web pages and spreadsheets have.

@@ -1,0 +1,160 @@
+// Package targets asks whether a link's target is there, for the setting check_targets. The URL is a user's, so it must
+// not become a way into the node's own network: every connection, also after a redirect, goes to an address that was
+// looked up once and judged public.
+package targets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	timeout        = 3 * time.Second
+	maxRedirects   = 5
+	maxAtOnce      = 64
+	maxHeaderBytes = 64 << 10
+)
+
+// ErrBusy says that the check was not carried out, so it is no verdict on the target.
+var ErrBusy = errors.New("too many targets are being checked; try again shortly")
+
+var (
+	errPrivate   = errors.New("leads to a private or loopback address")
+	errRedirects = fmt.Errorf("redirects more than %d times", maxRedirects)
+)
+
+// Resolver is a net.Resolver.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// Dialer is a net.Dialer.
+type Dialer interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Checker checks targets. It is safe for concurrent use, and keeps no connection open.
+type Checker struct {
+	resolver Resolver
+	dialer   Dialer
+	client   *http.Client
+	turns    chan struct{}
+}
+
+// New returns a Checker that reaches the network only through these two.
+func New(resolver Resolver, dialer Dialer) *Checker {
+	c := &Checker{resolver: resolver, dialer: dialer, turns: make(chan struct{}, maxAtOnce)}
+	c.client = &http.Client{
+		Timeout: timeout,
+		// No proxy: it would look the host up again, out of sight.
+		Transport: &http.Transport{
+			DialContext: c.dial, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes, TLSHandshakeTimeout: timeout,
+		},
+		CheckRedirect: func(_ *http.Request, before []*http.Request) error {
+			if len(before) > maxRedirects {
+				return errRedirects
+			}
+			return nil
+		},
+	}
+	return c
+}
+
+// Check sends HEAD to a normalized URL. Many working sites refuse HEAD or robots, so of all the statuses only 404 and
+// 410 count against it. An error other than ErrBusy is worded to follow a field's name.
+func (c *Checker) Check(ctx context.Context, url string) error {
+	select {
+	case c.turns <- struct{}{}:
+		defer func() { <-c.turns }()
+	case <-time.After(timeout):
+		return ErrBusy
+	}
+	request, err := newRequest(ctx, url)
+	if err != nil {
+		return errors.New("cannot be requested, so it cannot be checked")
+	}
+	response, err := c.client.Do(request)
+	if err != nil {
+		if ctx.Err() != nil {
+			return ErrBusy
+		}
+		return describe(err)
+	}
+	response.Body.Close()
+	if response.StatusCode == http.StatusNotFound || response.StatusCode == http.StatusGone {
+		return fmt.Errorf("answers %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	return nil
+}
+
+// newRequest escapes a stray "%", as in "/100%", which browsers send as it is but net/url refuses.
+func newRequest(ctx context.Context, url string) (*http.Request, error) {
+	url, _, _ = strings.Cut(url, "#")
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, url, nil)
+	if err != nil {
+		request, err = http.NewRequestWithContext(ctx, http.MethodHead, strings.ReplaceAll(url, "%", "%25"), nil)
+	}
+	if err == nil {
+		request.Header.Set("User-Agent", "punt-link-check-bot")
+	}
+	return request, err
+}
+
+// describe leaves out the error's own text, which can name the node's addresses.
+func describe(err error) error {
+	var lookup *net.DNSError
+	var network net.Error
+	switch {
+	case errors.Is(err, errPrivate):
+		return errPrivate
+	case errors.Is(err, errRedirects):
+		return errRedirects
+	case errors.As(err, &lookup):
+		return errors.New("leads to a host name that could not be looked up")
+	case errors.As(err, &network) && network.Timeout():
+		return fmt.Errorf("did not answer within %v", timeout)
+	}
+	return errors.New("could not be reached")
+}
+
+func (c *Checker) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	// The transport lets a dial outlive its request.
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := c.resolver.LookupNetIP(ctx, "ip", host)
+	if err != nil {
+		return nil, err
+	}
+	err = errPrivate
+	for _, address := range addresses {
+		if address = address.Unmap(); isPublic(address) {
+			var conn net.Conn
+			if conn, err = c.dialer.DialContext(ctx, network, net.JoinHostPort(address.String(), port)); err == nil {
+				return conn, nil
+			}
+		}
+	}
+	return nil, err
+}
+
+// isPublic leaves out IANA's special-purpose ranges, among them those that carry an IPv4 address inside an IPv6 one.
+// Those kept for documentation lead nowhere, and pass.
+func isPublic(address netip.Addr) bool {
+	in := func(prefix string) bool { return netip.MustParsePrefix(prefix).Contains(address) }
+	special := []string{
+		"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "192.88.99.0/24", "198.18.0.0/15", "240.0.0.0/4", "2001::/23", "2002::/16",
+	}
+	return address.IsGlobalUnicast() && !address.IsPrivate() && (address.Is4() || in("2000::/3")) &&
+		!slices.ContainsFunc(special, in)
+}
