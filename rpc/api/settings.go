@@ -18,8 +18,8 @@ type DomainList struct {
 	Domains []Domain `json:"domains"`
 }
 
-// Settings are the same on every node. Text that is unset, and a duration that is off, is "". Durations have the form
-// of ParseDuration.
+// Settings are the same on every node. Text that is unset, and a duration that is off, is "". A duration is
+// written like "90m" or "14d".
 type Settings struct {
 	BaseURL          string   `json:"base_url"`
 	CodeLength       int      `json:"code_length"`
