@@ -36,7 +36,7 @@ func Plan(v View) []Step {
 // Settled reports whether everything is where it belongs.
 func Settled(v View) bool {
 	c := v.Cluster
-	if len(c.Moves) > 0 || SlotsToMove(c) > 0 || len(staying(c)) < len(c.Nodes) {
+	if v.Unconfirmed || len(c.Moves) > 0 || SlotsToMove(c) > 0 || len(staying(c)) < len(c.Nodes) {
 		return false
 	}
 	for _, g := range c.Groups {

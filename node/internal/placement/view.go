@@ -16,6 +16,8 @@ type View struct {
 	// Wavering holds the nodes that started or stopped answering a moment ago. One that has just come is given no
 	// leadership yet, and one that has just gone is not yet given up.
 	Wavering map[string]bool
+	// Unconfirmed means that the record may be out of date. Such a view serves for reports, never for plans.
+	Unconfirmed bool
 }
 
 // Replica returns what a node said of its copy of a group, or nil. A copy left from an earlier stay does not count.

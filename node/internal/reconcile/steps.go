@@ -1,0 +1,105 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/punt/punt/fsm/meta"
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/topology"
+	"github.com/punt/punt/node/internal/placement"
+	"github.com/punt/punt/rpc/peerpb"
+)
+
+// transferGap is the least time between two transfers of leadership, each of which holds up a group's writes.
+const transferGap = 300 * time.Millisecond
+
+// take starts the steps that are for leaders, and records the others. What fails is planned again.
+func (t *term) take(ctx context.Context, c *pb.Cluster, steps []placement.Step) {
+	var changes []placement.Step
+	for _, step := range steps {
+		if step.Leader == "" {
+			changes = append(changes, step)
+			continue
+		}
+		if step.Kind == placement.Transfer {
+			if time.Since(t.lastTransfer) < scaled(c, transferGap) {
+				continue
+			}
+			t.lastTransfer = time.Now()
+		}
+		t.tasks.start(ctx, groupKey(step.Group), func() error {
+			if err := t.ask(ctx, step); err != nil {
+				return fmt.Errorf("%s: %w", step.Kind, err)
+			}
+			t.log(ctx, c, step)
+			return nil
+		})
+	}
+	if len(changes) == 0 {
+		return
+	}
+	recorded, err := t.record(ctx, func(s *meta.State) *pb.Cluster { return placement.Apply(c, s.Cluster, s.Revision+1, changes) })
+	if err != nil {
+		t.Logger.Debug("could not record a plan", "error", err)
+	} else if recorded {
+		for _, step := range changes {
+			t.log(ctx, c, step)
+		}
+	}
+}
+
+// ask has a group's leader take a step.
+func (t *term) ask(ctx context.Context, step placement.Step) error {
+	if step.Kind == placement.Seed {
+		_, err := t.write(ctx, step.Group, &pb.Command{Kind: &pb.Command_Seed{Seed: &pb.Seed{Slots: step.Slots}}})
+		return err
+	}
+	change := map[placement.Kind]peerpb.ReconfigureRequest_Change{
+		placement.AddNonvoter: peerpb.ReconfigureRequest_ADD_NONVOTER,
+		placement.Promote:     peerpb.ReconfigureRequest_PROMOTE,
+		placement.Demote:      peerpb.ReconfigureRequest_DEMOTE,
+		placement.Remove:      peerpb.ReconfigureRequest_REMOVE,
+		placement.Transfer:    peerpb.ReconfigureRequest_TRANSFER_LEADER,
+	}[step.Kind]
+	return t.Router.Reconfigure(ctx, step.Leader, &peerpb.ReconfigureRequest{
+		Group: step.Group, Change: change, Node: step.Node, MembersIndex: step.MembersIndex,
+	})
+}
+
+// write applies a command to a shard group. Any status but OK is an error.
+func (c Config) write(ctx context.Context, group uint32, command *pb.Command) (*pb.Result, error) {
+	result, err := c.Router.WriteGroup(ctx, group, command)
+	if err == nil && result.Status != pb.Status_OK {
+		err = fmt.Errorf("group %d answered %v", group, result.Status)
+	}
+	return result, err
+}
+
+// record stores the cluster's record that next returns, and reports whether it returned one.
+func (c Config) record(ctx context.Context, next func(*meta.State) *pb.Cluster) (recorded bool, err error) {
+	err = c.Metadata.Record(ctx, func(s *meta.State) (*pb.Update, error) {
+		cluster := next(s)
+		if recorded = cluster != nil; !recorded {
+			return nil, nil
+		}
+		return &pb.Update{Cluster: cluster}, nil
+	})
+	return recorded, err
+}
+
+// log notes a step that was taken. Those that only lead up to another, or that come by the hundred, are for debugging.
+func (t *term) log(ctx context.Context, c *pb.Cluster, step placement.Step) {
+	level := slog.LevelInfo
+	switch step.Kind {
+	case placement.Seed, placement.Retarget, placement.Host, placement.Unhost, placement.StartMove:
+		level = slog.LevelDebug
+	}
+	attributes := []any{"group", step.Group}
+	if node := topology.FindNode(c, step.Node); node != nil {
+		attributes = append(attributes, "member", node.Name)
+	}
+	t.Logger.Log(ctx, level, "placement: "+string(step.Kind), attributes...)
+}
