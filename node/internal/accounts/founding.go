@@ -1,0 +1,30 @@
+package accounts
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/rpc/api"
+)
+
+// Founding returns the accounts of a new cluster: the default settings, and FirstAdmin with one key.
+func Founding(adminKey, baseURL string, now time.Time) (*pb.Update, error) {
+	if KeyID(adminKey) == "" {
+		return nil, errors.New("the first admin key does not have the form of a key")
+	}
+	base, err := NormalizeBaseURL(baseURL)
+	if err != nil {
+		return nil, fmt.Errorf("--base-url %w", err)
+	}
+	return &pb.Update{
+		Settings: &pb.Settings{BaseUrl: base, CodeLength: defaultCodeLength, RedirectStatus: defaultRedirectStatus},
+		Users:    []*pb.User{firstAdmin(now)},
+		Keys:     []*pb.Key{keyRecord(adminKey, FirstAdmin, now)},
+	}, nil
+}
+
+func firstAdmin(now time.Time) *pb.User {
+	return &pb.User{Name: FirstAdmin, Role: api.RoleAdmin, CreatedAt: now.UnixMicro()}
+}

@@ -1,0 +1,121 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/punt/punt/fsm/meta"
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/rpc/api"
+)
+
+// Keys lists one user's keys or, with no name, all that the caller may manage.
+func (s *Service) Keys(ctx context.Context, caller *pb.User, name string) (*api.KeyList, error) {
+	name = resolve(caller, name)
+	if name != "" && name != caller.Name {
+		if err := RequireAdmin(caller, "list another user's keys"); err != nil {
+			return nil, err
+		}
+	}
+	state, err := s.meta.Leased(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keys := []api.Key{}
+	for _, key := range state.Keys {
+		if manages(caller, key.User) && (name == "" || name == key.User) {
+			keys = append(keys, *showKey(key, ""))
+		}
+	}
+	slices.SortFunc(keys, func(a, b api.Key) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	return &api.KeyList{Keys: keys}, nil
+}
+
+// CreateKey makes a key, which works on every node as soon as it returns. The reply is the only copy of the secret.
+func (s *Service) CreateKey(ctx context.Context, caller *pb.User, request api.NewKey) (*api.Key, error) {
+	name := resolve(caller, cmp.Or(request.User, Me))
+	return s.addKey(ctx, name, func(state *meta.State) (*pb.Update, error) {
+		if !manages(activeUser(state, caller.Name), name) {
+			return nil, api.NewProblem(api.CodeForbidden, "only an admin may make a key for another user")
+		}
+		return roomForKey(state, name)
+	})
+}
+
+// MintKey makes a key for whoever holds the cluster's secret; the caller has checked that. It always works for
+// FirstAdmin, who is made an admin again if they were deleted or demoted.
+func (s *Service) MintKey(ctx context.Context, name string) (*api.Key, error) {
+	return s.addKey(ctx, name, func(state *meta.State) (*pb.Update, error) {
+		if name != FirstAdmin {
+			return roomForKey(state, name)
+		}
+		ids := keyIDs(state, name)
+		if !isAdmin(state.Users[name]) {
+			// The keys that they have were given to a lesser role.
+			return &pb.Update{Users: []*pb.User{firstAdmin(s.clock.Now())}, DeleteKeys: ids}, nil
+		}
+		// At the limit, the oldest makes way.
+		return &pb.Update{DeleteKeys: ids[:max(0, len(ids)+1-MaxKeysPerUser)]}, nil
+	})
+}
+
+// DeleteKey revokes a key. No node accepts it once this returns.
+func (s *Service) DeleteKey(ctx context.Context, caller *pb.User, id string) error {
+	return s.meta.Update(ctx, func(state *meta.State) (*pb.Update, error) {
+		if key := state.Keys[id]; key == nil || !manages(activeUser(state, caller.Name), key.User) {
+			// The ID is not repeated, in case it is a whole key.
+			return nil, api.NewProblem(api.CodeNotFound, "you have no key with that ID; it is the %d characters after %s", idDigits, keyPrefix)
+		}
+		return &pb.Update{DeleteKeys: []string{id}}, nil
+	})
+}
+
+func (s *Service) addKey(ctx context.Context, name string, prepare func(*meta.State) (*pb.Update, error)) (*api.Key, error) {
+	secret := randomKey()
+	record := keyRecord(secret, name, s.clock.Now())
+	err := s.meta.Update(ctx, func(state *meta.State) (*pb.Update, error) {
+		update, err := prepare(state)
+		if err == nil {
+			update.Keys = []*pb.Key{record}
+		}
+		return update, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return showKey(record, secret), nil
+}
+
+func roomForKey(state *meta.State, name string) (*pb.Update, error) {
+	switch {
+	case activeUser(state, name) == nil:
+		return nil, api.FieldProblem(api.CodeNotFound, "user", "there is no user %.80q; create them first", name)
+	case len(keyIDs(state, name)) >= MaxKeysPerUser:
+		return nil, api.NewProblem(api.CodeConflict, "%s has %d keys, which is the limit; revoke one first", name, MaxKeysPerUser)
+	case len(state.Keys) >= MaxKeys:
+		return nil, api.NewProblem(api.CodeConflict, "the cluster has %d keys, which is the limit; revoke one first", MaxKeys)
+	}
+	return &pb.Update{}, nil
+}
+
+func manages(caller *pb.User, owner string) bool {
+	return caller != nil && (caller.Name == owner || isAdmin(caller))
+}
+
+// keyIDs returns the IDs of a user's keys, oldest first.
+func keyIDs(state *meta.State, name string) []string {
+	var ids []string
+	for id, key := range state.Keys {
+		if key.User == name {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(state.Keys[a].CreatedAt, state.Keys[b].CreatedAt) })
+	return ids
+}
+
+func showKey(key *pb.Key, secret string) *api.Key {
+	return &api.Key{ID: key.Id, User: key.User, Key: secret, CreatedAt: time.UnixMicro(key.CreatedAt).UTC()}
+}
