@@ -209,6 +209,59 @@ func (x *Pledge) GetCluster() string {
 	return ""
 }
 
+type ReserveRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node that the proposer means.
+	Node          string  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Pledge        *Pledge `protobuf:"bytes,2,opt,name=pledge,proto3" json:"pledge,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveRequest) Reset() {
+	*x = ReserveRequest{}
+	mi := &file_rpc_peerpb_join_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveRequest) ProtoMessage() {}
+
+func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peerpb_join_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
+func (*ReserveRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ReserveRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ReserveRequest) GetPledge() *Pledge {
+	if x != nil {
+		return x.Pledge
+	}
+	return nil
+}
+
 type ReserveReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -217,7 +270,7 @@ type ReserveReply struct {
 
 func (x *ReserveReply) Reset() {
 	*x = ReserveReply{}
-	mi := &file_rpc_peerpb_join_proto_msgTypes[3]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -229,7 +282,7 @@ func (x *ReserveReply) String() string {
 func (*ReserveReply) ProtoMessage() {}
 
 func (x *ReserveReply) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peerpb_join_proto_msgTypes[3]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -242,7 +295,7 @@ func (x *ReserveReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveReply.ProtoReflect.Descriptor instead.
 func (*ReserveReply) Descriptor() ([]byte, []int) {
-	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{3}
+	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{4}
 }
 
 type AdmitRequest struct {
@@ -254,7 +307,7 @@ type AdmitRequest struct {
 
 func (x *AdmitRequest) Reset() {
 	*x = AdmitRequest{}
-	mi := &file_rpc_peerpb_join_proto_msgTypes[4]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -266,7 +319,7 @@ func (x *AdmitRequest) String() string {
 func (*AdmitRequest) ProtoMessage() {}
 
 func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peerpb_join_proto_msgTypes[4]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -279,7 +332,7 @@ func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitRequest.ProtoReflect.Descriptor instead.
 func (*AdmitRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{4}
+	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AdmitRequest) GetNode() *pb.Node {
@@ -298,7 +351,7 @@ type AdmitReply struct {
 
 func (x *AdmitReply) Reset() {
 	*x = AdmitReply{}
-	mi := &file_rpc_peerpb_join_proto_msgTypes[5]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -310,7 +363,7 @@ func (x *AdmitReply) String() string {
 func (*AdmitReply) ProtoMessage() {}
 
 func (x *AdmitReply) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peerpb_join_proto_msgTypes[5]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -323,7 +376,7 @@ func (x *AdmitReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitReply.ProtoReflect.Descriptor instead.
 func (*AdmitReply) Descriptor() ([]byte, []int) {
-	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{5}
+	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AdmitReply) GetCluster() *pb.Cluster {
@@ -342,7 +395,7 @@ type MintKeyRequest struct {
 
 func (x *MintKeyRequest) Reset() {
 	*x = MintKeyRequest{}
-	mi := &file_rpc_peerpb_join_proto_msgTypes[6]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +407,7 @@ func (x *MintKeyRequest) String() string {
 func (*MintKeyRequest) ProtoMessage() {}
 
 func (x *MintKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peerpb_join_proto_msgTypes[6]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +420,7 @@ func (x *MintKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MintKeyRequest.ProtoReflect.Descriptor instead.
 func (*MintKeyRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{6}
+	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MintKeyRequest) GetUser() string {
@@ -387,7 +440,7 @@ type MintKeyReply struct {
 
 func (x *MintKeyReply) Reset() {
 	*x = MintKeyReply{}
-	mi := &file_rpc_peerpb_join_proto_msgTypes[7]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +452,7 @@ func (x *MintKeyReply) String() string {
 func (*MintKeyReply) ProtoMessage() {}
 
 func (x *MintKeyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peerpb_join_proto_msgTypes[7]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +465,7 @@ func (x *MintKeyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MintKeyReply.ProtoReflect.Descriptor instead.
 func (*MintKeyReply) Descriptor() ([]byte, []int) {
-	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{7}
+	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *MintKeyReply) GetId() string {
@@ -449,7 +502,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_rpc_peerpb_join_proto_msgTypes[8]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -461,7 +514,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peerpb_join_proto_msgTypes[8]
+	mi := &file_rpc_peerpb_join_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -474,7 +527,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{8}
+	return file_rpc_peerpb_join_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Identity) GetFormat() uint32 {
@@ -545,7 +598,10 @@ const file_rpc_peerpb_join_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
 	"\x06Pledge\x12*\n" +
 	"\bproposer\x18\x01 \x01(\v2\x0e.punt.fsm.NodeR\bproposer\x12\x18\n" +
-	"\acluster\x18\x02 \x01(\tR\acluster\"\x0e\n" +
+	"\acluster\x18\x02 \x01(\tR\acluster\"N\n" +
+	"\x0eReserveRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12(\n" +
+	"\x06pledge\x18\x02 \x01(\v2\x10.punt.rpc.PledgeR\x06pledge\"\x0e\n" +
 	"\fReserveReply\"2\n" +
 	"\fAdmitRequest\x12\"\n" +
 	"\x04node\x18\x01 \x01(\v2\x0e.punt.fsm.NodeR\x04node\"9\n" +
@@ -564,10 +620,10 @@ const file_rpc_peerpb_join_proto_rawDesc = "" +
 	"\acluster\x18\x04 \x01(\tR\acluster\x12*\n" +
 	"\agenesis\x18\x05 \x01(\v2\x10.punt.fsm.UpdateR\agenesis\x12(\n" +
 	"\x06pledge\x18\x06 \x01(\v2\x10.punt.rpc.PledgeR\x06pledge\x12\x18\n" +
-	"\aremoved\x18\a \x01(\bR\aremoved2\xe4\x01\n" +
+	"\aremoved\x18\a \x01(\bR\aremoved2\xec\x01\n" +
 	"\x04Join\x123\n" +
-	"\x05Greet\x12\x16.punt.rpc.GreetRequest\x1a\x12.punt.rpc.Greeting\x123\n" +
-	"\aReserve\x12\x10.punt.rpc.Pledge\x1a\x16.punt.rpc.ReserveReply\x125\n" +
+	"\x05Greet\x12\x16.punt.rpc.GreetRequest\x1a\x12.punt.rpc.Greeting\x12;\n" +
+	"\aReserve\x12\x18.punt.rpc.ReserveRequest\x1a\x16.punt.rpc.ReserveReply\x125\n" +
 	"\x05Admit\x12\x16.punt.rpc.AdmitRequest\x1a\x14.punt.rpc.AdmitReply\x12;\n" +
 	"\aMintKey\x12\x18.punt.rpc.MintKeyRequest\x1a\x16.punt.rpc.MintKeyReplyB*Z(github.com/punt/punt/rpc/peerpbb\x06proto3"
 
@@ -583,44 +639,46 @@ func file_rpc_peerpb_join_proto_rawDescGZIP() []byte {
 	return file_rpc_peerpb_join_proto_rawDescData
 }
 
-var file_rpc_peerpb_join_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_rpc_peerpb_join_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_rpc_peerpb_join_proto_goTypes = []any{
 	(*GreetRequest)(nil),   // 0: punt.rpc.GreetRequest
 	(*Greeting)(nil),       // 1: punt.rpc.Greeting
 	(*Pledge)(nil),         // 2: punt.rpc.Pledge
-	(*ReserveReply)(nil),   // 3: punt.rpc.ReserveReply
-	(*AdmitRequest)(nil),   // 4: punt.rpc.AdmitRequest
-	(*AdmitReply)(nil),     // 5: punt.rpc.AdmitReply
-	(*MintKeyRequest)(nil), // 6: punt.rpc.MintKeyRequest
-	(*MintKeyReply)(nil),   // 7: punt.rpc.MintKeyReply
-	(*Identity)(nil),       // 8: punt.rpc.Identity
-	nil,                    // 9: punt.rpc.Greeting.AddressesEntry
-	(*pb.Node)(nil),        // 10: punt.fsm.Node
-	(*pb.Update)(nil),      // 11: punt.fsm.Update
-	(*pb.Cluster)(nil),     // 12: punt.fsm.Cluster
+	(*ReserveRequest)(nil), // 3: punt.rpc.ReserveRequest
+	(*ReserveReply)(nil),   // 4: punt.rpc.ReserveReply
+	(*AdmitRequest)(nil),   // 5: punt.rpc.AdmitRequest
+	(*AdmitReply)(nil),     // 6: punt.rpc.AdmitReply
+	(*MintKeyRequest)(nil), // 7: punt.rpc.MintKeyRequest
+	(*MintKeyReply)(nil),   // 8: punt.rpc.MintKeyReply
+	(*Identity)(nil),       // 9: punt.rpc.Identity
+	nil,                    // 10: punt.rpc.Greeting.AddressesEntry
+	(*pb.Node)(nil),        // 11: punt.fsm.Node
+	(*pb.Update)(nil),      // 12: punt.fsm.Update
+	(*pb.Cluster)(nil),     // 13: punt.fsm.Cluster
 }
 var file_rpc_peerpb_join_proto_depIdxs = []int32{
-	10, // 0: punt.rpc.Greeting.node:type_name -> punt.fsm.Node
-	11, // 1: punt.rpc.Greeting.genesis:type_name -> punt.fsm.Update
-	9,  // 2: punt.rpc.Greeting.addresses:type_name -> punt.rpc.Greeting.AddressesEntry
-	10, // 3: punt.rpc.Pledge.proposer:type_name -> punt.fsm.Node
-	10, // 4: punt.rpc.AdmitRequest.node:type_name -> punt.fsm.Node
-	12, // 5: punt.rpc.AdmitReply.cluster:type_name -> punt.fsm.Cluster
-	11, // 6: punt.rpc.Identity.genesis:type_name -> punt.fsm.Update
-	2,  // 7: punt.rpc.Identity.pledge:type_name -> punt.rpc.Pledge
-	0,  // 8: punt.rpc.Join.Greet:input_type -> punt.rpc.GreetRequest
-	2,  // 9: punt.rpc.Join.Reserve:input_type -> punt.rpc.Pledge
-	4,  // 10: punt.rpc.Join.Admit:input_type -> punt.rpc.AdmitRequest
-	6,  // 11: punt.rpc.Join.MintKey:input_type -> punt.rpc.MintKeyRequest
-	1,  // 12: punt.rpc.Join.Greet:output_type -> punt.rpc.Greeting
-	3,  // 13: punt.rpc.Join.Reserve:output_type -> punt.rpc.ReserveReply
-	5,  // 14: punt.rpc.Join.Admit:output_type -> punt.rpc.AdmitReply
-	7,  // 15: punt.rpc.Join.MintKey:output_type -> punt.rpc.MintKeyReply
-	12, // [12:16] is the sub-list for method output_type
-	8,  // [8:12] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	11, // 0: punt.rpc.Greeting.node:type_name -> punt.fsm.Node
+	12, // 1: punt.rpc.Greeting.genesis:type_name -> punt.fsm.Update
+	10, // 2: punt.rpc.Greeting.addresses:type_name -> punt.rpc.Greeting.AddressesEntry
+	11, // 3: punt.rpc.Pledge.proposer:type_name -> punt.fsm.Node
+	2,  // 4: punt.rpc.ReserveRequest.pledge:type_name -> punt.rpc.Pledge
+	11, // 5: punt.rpc.AdmitRequest.node:type_name -> punt.fsm.Node
+	13, // 6: punt.rpc.AdmitReply.cluster:type_name -> punt.fsm.Cluster
+	12, // 7: punt.rpc.Identity.genesis:type_name -> punt.fsm.Update
+	2,  // 8: punt.rpc.Identity.pledge:type_name -> punt.rpc.Pledge
+	0,  // 9: punt.rpc.Join.Greet:input_type -> punt.rpc.GreetRequest
+	3,  // 10: punt.rpc.Join.Reserve:input_type -> punt.rpc.ReserveRequest
+	5,  // 11: punt.rpc.Join.Admit:input_type -> punt.rpc.AdmitRequest
+	7,  // 12: punt.rpc.Join.MintKey:input_type -> punt.rpc.MintKeyRequest
+	1,  // 13: punt.rpc.Join.Greet:output_type -> punt.rpc.Greeting
+	4,  // 14: punt.rpc.Join.Reserve:output_type -> punt.rpc.ReserveReply
+	6,  // 15: punt.rpc.Join.Admit:output_type -> punt.rpc.AdmitReply
+	8,  // 16: punt.rpc.Join.MintKey:output_type -> punt.rpc.MintKeyReply
+	13, // [13:17] is the sub-list for method output_type
+	9,  // [9:13] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_rpc_peerpb_join_proto_init() }
@@ -634,7 +692,7 @@ func file_rpc_peerpb_join_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_peerpb_join_proto_rawDesc), len(file_rpc_peerpb_join_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -34,7 +34,7 @@ type JoinClient interface {
 	// Greet asks a node who it is and whom it knows.
 	Greet(ctx context.Context, in *GreetRequest, opts ...grpc.CallOption) (*Greeting, error)
 	// Reserve has a blank node promise to found no cluster but the caller's. FAILED_PRECONDITION if it cannot.
-	Reserve(ctx context.Context, in *Pledge, opts ...grpc.CallOption) (*ReserveReply, error)
+	Reserve(ctx context.Context, in *ReserveRequest, opts ...grpc.CallOption) (*ReserveReply, error)
 	// Admit has a member add a blank node to the cluster. ALREADY_EXISTS if a live node has its name.
 	Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*AdmitReply, error)
 	// MintKey makes an API key for a user.
@@ -59,7 +59,7 @@ func (c *joinClient) Greet(ctx context.Context, in *GreetRequest, opts ...grpc.C
 	return out, nil
 }
 
-func (c *joinClient) Reserve(ctx context.Context, in *Pledge, opts ...grpc.CallOption) (*ReserveReply, error) {
+func (c *joinClient) Reserve(ctx context.Context, in *ReserveRequest, opts ...grpc.CallOption) (*ReserveReply, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReserveReply)
 	err := c.cc.Invoke(ctx, Join_Reserve_FullMethodName, in, out, cOpts...)
@@ -98,7 +98,7 @@ type JoinServer interface {
 	// Greet asks a node who it is and whom it knows.
 	Greet(context.Context, *GreetRequest) (*Greeting, error)
 	// Reserve has a blank node promise to found no cluster but the caller's. FAILED_PRECONDITION if it cannot.
-	Reserve(context.Context, *Pledge) (*ReserveReply, error)
+	Reserve(context.Context, *ReserveRequest) (*ReserveReply, error)
 	// Admit has a member add a blank node to the cluster. ALREADY_EXISTS if a live node has its name.
 	Admit(context.Context, *AdmitRequest) (*AdmitReply, error)
 	// MintKey makes an API key for a user.
@@ -116,7 +116,7 @@ type UnimplementedJoinServer struct{}
 func (UnimplementedJoinServer) Greet(context.Context, *GreetRequest) (*Greeting, error) {
 	return nil, status.Error(codes.Unimplemented, "method Greet not implemented")
 }
-func (UnimplementedJoinServer) Reserve(context.Context, *Pledge) (*ReserveReply, error) {
+func (UnimplementedJoinServer) Reserve(context.Context, *ReserveRequest) (*ReserveReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reserve not implemented")
 }
 func (UnimplementedJoinServer) Admit(context.Context, *AdmitRequest) (*AdmitReply, error) {
@@ -165,7 +165,7 @@ func _Join_Greet_Handler(srv interface{}, ctx context.Context, dec func(interfac
 }
 
 func _Join_Reserve_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Pledge)
+	in := new(ReserveRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -177,7 +177,7 @@ func _Join_Reserve_Handler(srv interface{}, ctx context.Context, dec func(interf
 		FullMethod: Join_Reserve_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(JoinServer).Reserve(ctx, req.(*Pledge))
+		return srv.(JoinServer).Reserve(ctx, req.(*ReserveRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
