@@ -1,0 +1,153 @@
+package linkfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// maxRowBytes bounds a line, a CSV row or a JSON value.
+	maxRowBytes = 1 << 20
+	// headBytes is how much of a file decides its shape.
+	headBytes = 256 << 10
+)
+
+var (
+	errRowTooLong = errors.New("is longer than 1 MiB, which no link is")
+	jsonStart     = regexp.MustCompile(`^(\s*//.*)*\s*(\{\s*["}]|\[\s*[]{"])`)
+)
+
+func decoder(name string) (transform.Transformer, error) {
+	if name == "" {
+		return transform.Nop, nil
+	}
+	named, err := htmlindex.Get(name)
+	if err != nil {
+		return nil, fmt.Errorf("--encoding %q is not known; use a name such as windows-1252, shift_jis or utf-16le", name)
+	}
+	if named == unicode.UTF8 {
+		return transform.Nop, nil // Its decoder would replace what is invalid.
+	}
+	return named.NewDecoder(), nil
+}
+
+// text reads anything but a workbook.
+func (r *reader) text(file io.Reader) error {
+	fallback, err := decoder(r.format.Encoding)
+	if err != nil {
+		return err
+	}
+	decoded := transform.NewReader(file, transform.Chain(unicode.BOMOverride(fallback), encoding.UTF8Validator))
+	text := bufio.NewReaderSize(&lineCounter{Reader: decoded}, headBytes)
+	peeked, err := text.Peek(headBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	head := bytes.Clone(peeked)
+	if bytes.IndexByte(head[:min(len(head), 16)], 0) >= 0 {
+		return errors.New("this is not UTF-8 text; if it is UTF-16 with no byte-order mark, give --encoding utf-16le or utf-16be")
+	}
+	var body io.Reader = text
+	if bytes.Count(head, []byte("\r")) > 2*bytes.Count(head, []byte("\n")) {
+		// Excel for the Mac ends lines with CR alone.
+		toNewline := runes.Map(func(r rune) rune {
+			if r == '\r' {
+				return '\n'
+			}
+			return r
+		})
+		head, body = toNewline.Bytes(head), transform.NewReader(text, toNewline)
+	}
+	if jsonStart.Match(head) {
+		return r.json(head, body)
+	}
+	return r.delimited(string(head), body)
+}
+
+// lineCounter gives an encoding error its line.
+type lineCounter struct {
+	io.Reader
+	newlines int
+}
+
+func (c *lineCounter) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.newlines += bytes.Count(p[:n], []byte("\n"))
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		err = fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8, or name its encoding with --encoding "+
+			"(such as windows-1252)", c.newlines+1)
+	}
+	return n, err
+}
+
+// eachLine calls each for every line of text.
+func eachLine(text io.Reader, each func(place Place, line []byte) error) error {
+	lines := bufio.NewScanner(text)
+	lines.Buffer(nil, maxRowBytes)
+	place := Place{Line: 1}
+	for ; lines.Scan(); place.Line++ {
+		if err := each(place, lines.Bytes()); err != nil {
+			return err
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("%s %w", place, errRowTooLong)
+	}
+	return lines.Err()
+}
+
+// window sits under a parser that reads ahead. It keeps the text from the start of the current row, which bounds a
+// row's size, tells its line, and lets a new parser start again from there.
+type window struct {
+	source io.Reader
+	// kept starts on line `line`, at the parser's offset `start`. The parser has been given kept[:served].
+	kept   []byte
+	served int
+	start  int64
+	line   int
+}
+
+func newWindow(source io.Reader) *window { return &window{source: source, line: 1} }
+
+func (w *window) Read(p []byte) (int, error) {
+	if w.served < len(w.kept) {
+		n := copy(p, w.kept[w.served:])
+		w.served += n
+		return n, nil
+	}
+	if len(w.kept) >= maxRowBytes {
+		return 0, errRowTooLong
+	}
+	n, err := w.source.Read(p[:min(len(p), 64<<10)])
+	w.kept = append(w.kept, p[:n]...)
+	w.served += n
+	return n, err
+}
+
+// advance drops the text before a parser's offset.
+func (w *window) advance(offset int64) {
+	n := int(offset - w.start)
+	w.line += bytes.Count(w.kept[:n], []byte("\n"))
+	w.kept, w.served, w.start = w.kept[n:], w.served-n, offset
+}
+
+// skip drops leading bytes that are in set.
+func (w *window) skip(set string) {
+	w.advance(w.start + int64(len(w.kept)-len(bytes.TrimLeft(w.kept, set))))
+}
+
+// rewind readies the window for a new parser, which starts n bytes into the text that is kept.
+func (w *window) rewind(n int) {
+	w.advance(w.start + int64(n))
+	w.served, w.start = 0, 0
+}
