@@ -1,0 +1,76 @@
+package qr
+
+import (
+	"bytes"
+	"encoding/xml"
+	"fmt"
+	"image"
+	"image/draw"
+	"image/png"
+	"strings"
+	"testing"
+
+	goqr "github.com/piglig/go-qr"
+)
+
+// rasterize paints an SVG whose path is a square for each dark module.
+func rasterize(data []byte) (image.Image, error) {
+	var svg struct {
+		Rect struct {
+			Width int `xml:"width,attr"`
+		} `xml:"rect"`
+		Path struct {
+			D string `xml:"d,attr"`
+		} `xml:"path"`
+	}
+	if err := xml.Unmarshal(data, &svg); err != nil {
+		return nil, err
+	}
+	canvas := image.NewGray(image.Rect(0, 0, svg.Rect.Width, svg.Rect.Width))
+	draw.Draw(canvas, canvas.Rect, image.White, image.Point{}, draw.Src)
+	for square := range strings.FieldsSeq(svg.Path.D) {
+		var x, y, width, height int
+		if _, err := fmt.Sscanf(square, "M%d,%dh%dv%d", &x, &y, &width, &height); err != nil {
+			return nil, err
+		}
+		draw.Draw(canvas, image.Rect(x, y, x+width, y+height), image.Black, image.Point{}, draw.Src)
+	}
+	return canvas, nil
+}
+
+func TestBothFormatsDecodeToTheURL(t *testing.T) {
+	readers := map[string]func([]byte) (image.Image, error){
+		"image/png":     func(data []byte) (image.Image, error) { return png.Decode(bytes.NewReader(data)) },
+		"image/svg+xml": rasterize,
+	}
+	for _, url := range []string{"https://s.example/aB3dE9z", "https://s.example/team/" + strings.Repeat("%F0%9F%8E%89", 30)} {
+		for _, format := range []string{"", "png", "svg"} {
+			data, mediaType, err := Draw(url, format)
+			if err != nil {
+				t.Fatal(err)
+			}
+			picture, err := readers[mediaType](data)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got, err := goqr.Decode(picture); got != url {
+				t.Errorf("format %q decodes to %q, %v; want %q", format, got, err, url)
+			}
+			// A finder pattern's corner is the first dark pixel, just inside the border.
+			const border = borderModules * pixelsPerModule
+			outside, _, _, _ := picture.At(border-1, border-1).RGBA()
+			if inside, _, _, _ := picture.At(border, border).RGBA(); outside == 0 || inside != 0 {
+				t.Errorf("format %q does not have a border of %d modules", format, borderModules)
+			}
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	if _, _, err := Draw("https://s.example/a", "gif"); err == nil || !strings.Contains(err.Error(), "png or svg") {
+		t.Errorf("an unknown format: %v", err)
+	}
+	if _, _, err := Draw(strings.Repeat("a", 3000), ""); err == nil || !strings.Contains(err.Error(), "too long") {
+		t.Errorf("a URL that does not fit: %v", err)
+	}
+}
