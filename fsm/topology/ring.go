@@ -1,7 +1,11 @@
 package topology
 
-// pointsPerGroup is large enough that a group's share varies little more than that of slots dealt at random.
-const pointsPerGroup = 2 * Slots
+const (
+	// pointsPerGroup is large enough that a group's share varies little more than that of slots dealt at random.
+	pointsPerGroup = 2 * Slots
+	// ringSeed gave the most even shares to the groups 1 to n, for n up to 16, of the first 3,000 seeds.
+	ringSeed = 1546
+)
 
 // Ring returns, for each slot, the shard group that should own it, or nil if there are no groups.
 //
@@ -15,7 +19,7 @@ func Ring(groups []uint32) []uint32 {
 	var first [Slots]uint64
 	for _, group := range groups {
 		for point := range uint64(pointsPerGroup) {
-			position := mix(uint64(group)<<32 | point)
+			position := mix(uint64(group)<<32 | ringSeed<<16 | point)
 			if slot := slotAt(position); owners[slot] == Meta || position < first[slot] {
 				owners[slot], first[slot] = group, position
 			}

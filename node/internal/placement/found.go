@@ -3,6 +3,7 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/punt/punt/fsm/pb"
@@ -17,7 +18,7 @@ const firstRevision = 1
 func Found(id string, nodes []*pb.Node, groups, replicas int, timeScale float64) *pb.Cluster {
 	c := &pb.Cluster{
 		Id: id, Nodes: slices.SortedFunc(slices.Values(nodes), byID),
-		Replicas: uint32(replicas), LastGroup: uint32(groups), TimeScale: timeScale,
+		Replicas: uint32(replicas), LastGroup: uint32(groups), TimeScale: cmp.Or(timeScale, 1),
 	}
 	for id := range c.LastGroup + 1 {
 		c.Groups = append(c.Groups, &pb.Group{Id: id})

@@ -4,6 +4,7 @@ package reconcile
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -75,10 +76,9 @@ func (r *Reconciler) Close() {
 // term is the reconciler's memory while its node leads.
 type term struct {
 	Config
-	tasks        tasks
-	presence     presence
-	lastStep     time.Time
-	lastTransfer time.Time
+	tasks    tasks
+	presence presence
+	lastStep time.Time
 }
 
 // lead runs rounds until the node no longer leads.
@@ -105,7 +105,7 @@ func (t *term) round(ctx context.Context) bool {
 		return false
 	}
 	for _, move := range state.Cluster.Moves {
-		t.tasks.start(ctx, moveKey(move.Id), func() error { return mover{t.Config, move}.run(ctx) })
+		t.tasks.start(ctx, fmt.Sprint("move ", move.Id), func() error { return mover{t.Config, move}.run(ctx) })
 	}
 	view := placement.View{Cluster: state.Cluster, Statuses: t.Router.Statuses(ctx, true)}
 	view.Wavering = t.presence.observe(view, time.Now())

@@ -13,30 +13,33 @@ import (
 	"github.com/punt/punt/rpc/peerpb"
 )
 
-// transferGap is the least time between two transfers of leadership, each of which holds up a group's writes.
-const transferGap = 300 * time.Millisecond
+// A transfer of leadership holds up a group's writes, and one that fails does so for longer. So there is one at a time,
+// with these pauses after it.
+const (
+	afterTransfer       = 200 * time.Millisecond
+	afterFailedTransfer = 2 * time.Second
+)
 
 // take starts the steps that are for leaders, and records the others. What fails is planned again.
 func (t *term) take(ctx context.Context, c *pb.Cluster, steps []placement.Step) {
 	var changes []placement.Step
 	for _, step := range steps {
-		if step.Leader == "" {
+		switch {
+		case step.Leader == "":
 			changes = append(changes, step)
-			continue
+		case step.Kind == placement.Transfer:
+			t.tasks.start(ctx, "leadership", func() error {
+				err := t.ask(ctx, c, step)
+				rest := afterTransfer
+				if err != nil {
+					rest = afterFailedTransfer
+				}
+				pause(ctx, scaled(c, rest), nil)
+				return err
+			})
+		default:
+			t.tasks.start(ctx, fmt.Sprint("group ", step.Group), func() error { return t.ask(ctx, c, step) })
 		}
-		if step.Kind == placement.Transfer {
-			if time.Since(t.lastTransfer) < scaled(c, transferGap) {
-				continue
-			}
-			t.lastTransfer = time.Now()
-		}
-		t.tasks.start(ctx, groupKey(step.Group), func() error {
-			if err := t.ask(ctx, step); err != nil {
-				return fmt.Errorf("%s: %w", step.Kind, err)
-			}
-			t.log(ctx, c, step)
-			return nil
-		})
 	}
 	if len(changes) == 0 {
 		return
@@ -52,11 +55,20 @@ func (t *term) take(ctx context.Context, c *pb.Cluster, steps []placement.Step) 
 }
 
 // ask has a group's leader take a step.
-func (t *term) ask(ctx context.Context, step placement.Step) error {
+func (t *term) ask(ctx context.Context, c *pb.Cluster, step placement.Step) (err error) {
 	if step.Kind == placement.Seed {
-		_, err := t.write(ctx, step.Group, &pb.Command{Kind: &pb.Command_Seed{Seed: &pb.Seed{Slots: step.Slots}}})
-		return err
+		_, err = t.write(ctx, step.Group, &pb.Command{Kind: &pb.Command_Seed{Seed: &pb.Seed{Slots: step.Slots}}})
+	} else {
+		err = t.Router.Reconfigure(ctx, step.Leader, reconfiguration(step))
 	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", step.Kind, err)
+	}
+	t.log(ctx, c, step)
+	return nil
+}
+
+func reconfiguration(step placement.Step) *peerpb.ReconfigureRequest {
 	change := map[placement.Kind]peerpb.ReconfigureRequest_Change{
 		placement.AddNonvoter: peerpb.ReconfigureRequest_ADD_NONVOTER,
 		placement.Promote:     peerpb.ReconfigureRequest_PROMOTE,
@@ -64,9 +76,7 @@ func (t *term) ask(ctx context.Context, step placement.Step) error {
 		placement.Remove:      peerpb.ReconfigureRequest_REMOVE,
 		placement.Transfer:    peerpb.ReconfigureRequest_TRANSFER_LEADER,
 	}[step.Kind]
-	return t.Router.Reconfigure(ctx, step.Leader, &peerpb.ReconfigureRequest{
-		Group: step.Group, Change: change, Node: step.Node, MembersIndex: step.MembersIndex,
-	})
+	return &peerpb.ReconfigureRequest{Group: step.Group, Change: change, Node: step.Node, MembersIndex: step.MembersIndex}
 }
 
 // write applies a command to a shard group. Any status but OK is an error.

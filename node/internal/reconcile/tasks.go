@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -22,9 +21,6 @@ type tasks struct {
 	// failures holds, by key, the number of failures since the last success.
 	failures sync.Map
 }
-
-func groupKey(id uint32) string { return fmt.Sprint("group ", id) }
-func moveKey(id uint64) string  { return fmt.Sprint("move ", id) }
 
 // start runs work unless its key is busy. A failure keeps the key busy for a moment more.
 func (t *tasks) start(ctx context.Context, key string, work func() error) {
