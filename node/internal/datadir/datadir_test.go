@@ -1,0 +1,115 @@
+package datadir
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/rpc/peerpb"
+)
+
+func open(t *testing.T, files vfs.FS, path string) *Dir {
+	t.Helper()
+	d, err := Open(files, path)
+	check(t, err)
+	return d
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func refused(t *testing.T, err error, cause string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), cause) {
+		t.Errorf("got %v, want %q", err, cause)
+	}
+}
+
+func TestIdentitySurvivesPowerCuts(t *testing.T) {
+	files := vfs.NewCrashableMem()
+	d := open(t, files, "/var/lib/punt")
+	id := d.ID()
+	cut := func() {
+		boot := d.Boot()
+		files = files.CrashClone(vfs.CrashCloneCfg{})
+		if d = open(t, files, "/var/lib/punt"); d.ID() != id || d.Boot() != boot+1 {
+			t.Fatalf("node %s at boot %d came back as %s at boot %d", id, boot, d.ID(), d.Boot())
+		}
+	}
+	cut()
+	check(t, d.SetPledge(&peerpb.Pledge{Cluster: "one"}))
+	if cut(); d.Pledge().GetCluster() != "one" || d.Cluster() != "" {
+		t.Errorf("pledged: %v", d.identity)
+	}
+	check(t, d.SetCluster("one", &pb.Update{CodeKey: []byte("key")}))
+	if cut(); d.Cluster() != "one" || string(d.Genesis().GetCodeKey()) != "key" || d.Pledge() != nil || d.Removed() {
+		t.Errorf("founded: %v", d.identity)
+	}
+	check(t, d.SetRemoved())
+	if cut(); !d.Removed() {
+		t.Errorf("removed: %v", d.identity)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	path := t.TempDir()
+	identity := filepath.Join(path, identityFile)
+	reopen := func() error { _, err := Open(vfs.Default, path); return err }
+
+	_, err := Inspect(vfs.Default, path)
+	refused(t, err, "not a node's data directory")
+	d := open(t, vfs.Default, path)
+	refused(t, reopen(), "is in use")
+	_, err = Inspect(vfs.Default, path)
+	refused(t, err, "is in use")
+
+	check(t, d.change(func(id *peerpb.Identity) { id.Format++ }))
+	check(t, d.Close())
+	refused(t, reopen(), "run a newer punt")
+
+	b, err := os.ReadFile(identity)
+	check(t, err)
+	check(t, os.WriteFile(identity, b[:len(b)-2], 0o600))
+	refused(t, reopen(), "is damaged")
+
+	check(t, os.Remove(identity))
+	check(t, os.MkdirAll(filepath.Join(path, groupsDir, "0"), 0o700))
+	refused(t, reopen(), "has replicas but no identity")
+}
+
+func TestPrivateFiles(t *testing.T) {
+	d := open(t, vfs.NewMem(), filepath.Join(t.TempDir(), "data"))
+	_, err := d.SecretFile(true)
+	refused(t, err, "--join needs --secret-file")
+
+	read := func(path string, err error) string {
+		check(t, err)
+		info, err := os.Stat(path)
+		check(t, err)
+		if info.Mode().Perm() != 0o600 {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+		b, err := os.ReadFile(path)
+		check(t, err)
+		return string(b)
+	}
+	if first, again := read(d.SecretFile(false)), read(d.SecretFile(true)); len(first) < 32 || again != first {
+		t.Errorf("the secret was %q, and then %q", first, again)
+	}
+	if got := read(d.AdminKeyFile(), d.WriteAdminKey("key")); got != "key\n" {
+		t.Errorf("the admin key is %q", got)
+	}
+
+	check(t, d.SetCluster("one", nil))
+	check(t, os.Remove(filepath.Join(d.Path(), secretFile)))
+	_, err = d.SecretFile(false)
+	refused(t, err, "give the cluster's secret")
+}
