@@ -667,9 +667,11 @@ func (x *Totals) GetLimit() uint32 {
 // Export answers with a bounded page of the records of some slots, in the order given, and with Answer.cursor unless
 // that was the last. It answers WRONG_SLOT unless the group owns them all, frozen or not.
 type Export struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Slots         []uint32               `protobuf:"varint,1,rep,packed,name=slots,proto3" json:"slots,omitempty"`
-	Cursor        []byte                 `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Slots  []uint32               `protobuf:"varint,1,rep,packed,name=slots,proto3" json:"slots,omitempty"`
+	Cursor []byte                 `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// For a rescue: slots that the group has given up will do, if it has not begun to purge them.
+	Released      bool `protobuf:"varint,3,opt,name=released,proto3" json:"released,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -718,6 +720,13 @@ func (x *Export) GetCursor() []byte {
 	return nil
 }
 
+func (x *Export) GetReleased() bool {
+	if x != nil {
+		return x.Released
+	}
+	return false
+}
+
 type Answer struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Status  Status                 `protobuf:"varint,1,opt,name=status,proto3,enum=punt.fsm.Status" json:"status,omitempty"`
@@ -730,7 +739,9 @@ type Answer struct {
 	Records []*Record              `protobuf:"bytes,8,rep,name=records,proto3" json:"records,omitempty"`
 	Cursor  []byte                 `protobuf:"bytes,9,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// For List, Top and Totals: a bit for each slot that the group owned, lowest bit of the first byte first.
-	Owned         []byte `protobuf:"bytes,10,opt,name=owned,proto3" json:"owned,omitempty"`
+	Owned []byte `protobuf:"bytes,10,opt,name=owned,proto3" json:"owned,omitempty"`
+	// For Export: how many of its slots are finished. The cursor is in the next, and is good in any group that owns it.
+	Finished      uint32 `protobuf:"varint,11,opt,name=finished,proto3" json:"finished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -833,6 +844,13 @@ func (x *Answer) GetOwned() []byte {
 		return x.Owned
 	}
 	return nil
+}
+
+func (x *Answer) GetFinished() uint32 {
+	if x != nil {
+		return x.Finished
+	}
+	return 0
 }
 
 type Listed struct {
@@ -1023,10 +1041,11 @@ const file_fsm_pb_query_proto_rawDesc = "" +
 	"\aNOTHING\x10\x00\x12\a\n" +
 	"\x03TAG\x10\x01\x12\n" +
 	"\n" +
-	"\x06DOMAIN\x10\x02\"6\n" +
+	"\x06DOMAIN\x10\x02\"R\n" +
 	"\x06Export\x12\x14\n" +
 	"\x05slots\x18\x01 \x03(\rR\x05slots\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\fR\x06cursor\"\x80\x03\n" +
+	"\x06cursor\x18\x02 \x01(\fR\x06cursor\x12\x1a\n" +
+	"\breleased\x18\x03 \x01(\bR\breleased\"\x9c\x03\n" +
 	"\x06Answer\x12(\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x10.punt.fsm.StatusR\x06status\x12\"\n" +
 	"\x04link\x18\x02 \x01(\v2\x0e.punt.fsm.LinkR\x04link\x12(\n" +
@@ -1038,7 +1057,8 @@ const file_fsm_pb_query_proto_rawDesc = "" +
 	"\arecords\x18\b \x03(\v2\x10.punt.fsm.RecordR\arecords\x12\x16\n" +
 	"\x06cursor\x18\t \x01(\fR\x06cursor\x12\x14\n" +
 	"\x05owned\x18\n" +
-	" \x01(\fR\x05owned\"}\n" +
+	" \x01(\fR\x05owned\x12\x1a\n" +
+	"\bfinished\x18\v \x01(\rR\bfinished\"}\n" +
 	"\x06Listed\x12\"\n" +
 	"\x04link\x18\x01 \x01(\v2\x0e.punt.fsm.LinkR\x04link\x12\x16\n" +
 	"\x06visits\x18\x02 \x01(\x04R\x06visits\x12\x12\n" +

@@ -95,9 +95,10 @@ const (
 	SlotState_FROZEN SlotState_Phase = 2
 	// Frozen, with an intent that gives it up.
 	SlotState_RELEASING SlotState_Phase = 3
-	// Given up, with records left to purge.
+	// Given up, with all its records still here.
 	SlotState_RELEASED  SlotState_Phase = 4
 	SlotState_IMPORTING SlotState_Phase = 5
+	SlotState_PURGING   SlotState_Phase = 6
 )
 
 // Enum value maps for SlotState_Phase.
@@ -109,6 +110,7 @@ var (
 		3: "RELEASING",
 		4: "RELEASED",
 		5: "IMPORTING",
+		6: "PURGING",
 	}
 	SlotState_Phase_value = map[string]int32{
 		"ABSENT":    0,
@@ -117,6 +119,7 @@ var (
 		"RELEASING": 3,
 		"RELEASED":  4,
 		"IMPORTING": 5,
+		"PURGING":   6,
 	}
 )
 
@@ -872,11 +875,11 @@ const file_fsm_pb_shard_proto_rawDesc = "" +
 	"\x04link\x18\x02 \x01(\v2\x0e.punt.fsm.LinkR\x04link\x12(\n" +
 	"\x06counts\x18\x03 \x01(\v2\x10.punt.fsm.CountsR\x06counts\x12%\n" +
 	"\x05claim\x18\x04 \x01(\v2\x0f.punt.fsm.ClaimR\x05claim\x12\"\n" +
-	"\x04mark\x18\x05 \x01(\v2\x0e.punt.fsm.MarkR\x04mark\"\xc0\x01\n" +
+	"\x04mark\x18\x05 \x01(\v2\x0e.punt.fsm.MarkR\x04mark\"\xcd\x01\n" +
 	"\tSlotState\x12/\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x19.punt.fsm.SlotState.PhaseR\x05phase\x12\x12\n" +
 	"\x04move\x18\x02 \x01(\x04R\x04move\x12\x16\n" +
-	"\x06intent\x18\x03 \x01(\x04R\x06intent\"V\n" +
+	"\x06intent\x18\x03 \x01(\x04R\x06intent\"c\n" +
 	"\x05Phase\x12\n" +
 	"\n" +
 	"\x06ABSENT\x10\x00\x12\t\n" +
@@ -885,7 +888,8 @@ const file_fsm_pb_shard_proto_rawDesc = "" +
 	"\x06FROZEN\x10\x02\x12\r\n" +
 	"\tRELEASING\x10\x03\x12\f\n" +
 	"\bRELEASED\x10\x04\x12\r\n" +
-	"\tIMPORTING\x10\x05B&Z$github.com/punt/punt/fsm/pbb\x06proto3"
+	"\tIMPORTING\x10\x05\x12\v\n" +
+	"\aPURGING\x10\x06B&Z$github.com/punt/punt/fsm/pbb\x06proto3"
 
 var (
 	file_fsm_pb_shard_proto_rawDescOnce sync.Once

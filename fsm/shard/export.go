@@ -19,17 +19,21 @@ func (v view) export(q *pb.Export) (*pb.Answer, error) {
 	if !distinctSlots(slots) {
 		return &pb.Answer{Status: pb.Status_INVALID}, nil
 	}
-	if slices.ContainsFunc(slots, func(slot uint32) bool { return !v.slots.owns(slot) }) {
+	held := v.slots.owns
+	if q.GetReleased() {
+		held = v.slots.whole
+	}
+	if slices.ContainsFunc(slots, func(slot uint32) bool { return !held(slot) }) {
 		return &pb.Answer{Status: pb.Status_WRONG_SLOT}, nil
 	}
+	answer, size := &pb.Answer{}, 0
 	if len(from) > 0 {
 		if len(from) < slotPrefixLength || !slices.Contains(slots, slotOf(from)) {
 			return &pb.Answer{Status: pb.Status_INVALID}, nil
 		}
-		slots = slots[slices.Index(slots, slotOf(from)):]
+		answer.Finished = uint32(slices.Index(slots, slotOf(from)))
 	}
-	answer, size := &pb.Answer{}, 0
-	for _, slot := range slots {
+	for _, slot := range slots[answer.Finished:] {
 		err := scanSlot(v.reader, slot, from, func(r *pb.Record) (bool, error) {
 			if size >= exportBytes {
 				answer.Cursor = recordKey(r)
@@ -43,6 +47,7 @@ func (v view) export(q *pb.Export) (*pb.Answer, error) {
 			return answer, err
 		}
 		from = nil
+		answer.Finished++
 	}
 	return answer, nil
 }

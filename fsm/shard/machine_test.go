@@ -173,9 +173,21 @@ func TestAMoveInPagesLeavesNothingBehind(t *testing.T) {
 	from.settle(step(1, pb.MoveStep_RELEASE, slots))
 	_, changed := from.Changed()
 	equal(t, "slots that leave the cache", len(changed), topology.Slots)
+	equal(t, "generations in the gap", [2]uint64{from.Generation(0), to.Generation(0)}, [2]uint64{2, 0})
+	equal(t, "export in the gap", from.ask(&pb.Export{Slots: slots}).Status, pb.Status_WRONG_SLOT)
+	equal(t, "rescue in the gap", len(from.ask(&pb.Export{Slots: slots, Released: true}).Records), len(pages[0]))
 	to.must(pb.Status_OK, step(1, pb.MoveStep_ACTIVATE, slots))
+	equal(t, "the destination's generation", to.Generation(0), 3)
 	to.must(pb.Status_CONFLICT, step(1, pb.MoveStep_IMPORT, slots, pages[0]...))
 	equal(t, "more to purge", from.must(pb.Status_OK, step(1, pb.MoveStep_PURGE, slots)).More, true)
+	var whole []uint32
+	for _, slot := range slots {
+		if from.Generation(slot) > 0 {
+			whole = append(whole, slot)
+		}
+	}
+	same(t, "the slots still called whole", from.ask(&pb.Export{Slots: whole, Released: true}), to.ask(&pb.Export{Slots: whole}))
+	same(t, "the source's total", from.ask(&pb.Totals{}).Totals[0], &pb.Total{})
 	equal(t, "more to purge", from.must(pb.Status_OK, step(1, pb.MoveStep_PURGE, slots)).More, false)
 
 	to.must(pb.Status_OK, counts)

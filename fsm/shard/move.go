@@ -28,7 +28,7 @@ func allows(kind pb.MoveStep_Kind, move uint64, s slotState) bool {
 		// Empty slots need no IMPORT.
 		return first(pb.SlotState_ABSENT) || during(pb.SlotState_IMPORTING, pb.SlotState_OWNED)
 	case pb.MoveStep_PURGE:
-		return during(pb.SlotState_RELEASED, pb.SlotState_ABSENT)
+		return during(pb.SlotState_RELEASED, pb.SlotState_PURGING, pb.SlotState_ABSENT)
 	}
 	return false
 }
@@ -140,8 +140,11 @@ func (w writer) purge(c *pb.MoveStep) (*pb.Result, error) {
 			left--
 			return left > 0, w.deleteRecord(r)
 		})
-		if err != nil || left == 0 {
-			return &pb.Result{More: true}, err
+		if err != nil {
+			return nil, err
+		}
+		if left == 0 {
+			return &pb.Result{More: true}, w.setSlot(slot, slotState{phase: pb.SlotState_PURGING, move: c.Move})
 		}
 		if err := w.setSlot(slot, slotState{move: c.Move}); err != nil {
 			return nil, err

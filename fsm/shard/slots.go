@@ -35,6 +35,26 @@ func (t *slotTable) owns(slot uint32) bool {
 	return p == pb.SlotState_OWNED || p == pb.SlotState_FROZEN || p == pb.SlotState_RELEASING
 }
 
+// whole says that the group has every record of the slot, as of when it last owned it.
+func (t *slotTable) whole(slot uint32) bool {
+	return t.owns(slot) || t[slot].phase == pb.SlotState_RELEASED
+}
+
+// Generation ranks this group's copy of a slot against those of other groups: the higher is the later. It is 0 unless
+// the copy is whole.
+func (m *Machine) Generation(slot uint32) uint64 {
+	m.view.RLock()
+	defer m.view.RUnlock()
+	switch {
+	case m.slots.writable(slot):
+		// A move's destination follows its source.
+		return 2*m.slots[slot].move + 1
+	case m.slots.whole(slot):
+		return 2 * m.slots[slot].move
+	}
+	return 0
+}
+
 func (t *slotTable) writable(slot uint32) bool { return t[slot].phase == pb.SlotState_OWNED }
 
 func (t *slotTable) writeStatus(slot uint32) pb.Status {

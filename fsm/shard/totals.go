@@ -123,7 +123,7 @@ func (v view) totals(q *pb.Totals) (*pb.Answer, error) {
 func (v view) foreignTotals() (tally, error) {
 	t := tally{}
 	for slot, s := range v.slots {
-		if s.phase != pb.SlotState_IMPORTING && s.phase != pb.SlotState_RELEASED {
+		if s.phase == pb.SlotState_ABSENT || v.slots.owns(uint32(slot)) {
 			continue
 		}
 		err := scanSlot(v.reader, uint32(slot), nil, func(r *pb.Record) (bool, error) {

@@ -1,0 +1,156 @@
+package backup
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"slices"
+
+	"github.com/klauspost/compress/zstd"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/punt/punt/fsm/pb"
+)
+
+// Reader reads one backup. Nothing that it gives can be trusted until Each has returned nil.
+type Reader struct {
+	Head
+	source *source
+	in     *bufio.Reader
+	sum    hash.Hash
+	// frame is the first one not yet dealt with, and raw is its encoding.
+	frame *pb.BackupFrame
+	raw   []byte
+	links uint64
+}
+
+// source remembers a failure of the reader itself, which is no fault of the file.
+type source struct {
+	io.Reader
+	err error
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		s.err = err
+	}
+	return n, err
+}
+
+// NewReader reads a backup's head.
+func NewReader(from io.Reader) (*Reader, error) {
+	r := &Reader{source: &source{Reader: from}, sum: sha256.New(), raw: make([]byte, len(magic))}
+	// With a concurrency of one it starts no goroutine, and so needs no Close.
+	decompressor, err := zstd.NewReader(r.source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(2*window))
+	if err != nil {
+		return nil, err
+	}
+	r.in = bufio.NewReader(decompressor)
+	_, err = io.ReadFull(r.in, r.raw)
+	if errors.Is(err, zstd.ErrMagicMismatch) || err == nil && string(r.raw) != magic {
+		return nil, fmt.Errorf("%w: it is not a file that punt backup wrote; a file of links goes to punt import", ErrInvalid)
+	}
+	if err == nil {
+		err = r.advance()
+	}
+	if err != nil {
+		return nil, r.damaged(err)
+	}
+	r.BackupHeader = r.frame.GetHeader()
+	if r.GetFormat() > format {
+		return nil, fmt.Errorf("%w: it has format %d, and this punt reads up to %d; use a newer punt", ErrInvalid, r.Format, format)
+	}
+	if r.GetFormat() == 0 || r.Id == "" || r.Settings == nil {
+		return nil, r.damaged(errors.New("it has no header"))
+	}
+	if err := r.readAccounts(); err != nil {
+		return nil, r.damaged(err)
+	}
+	return r, nil
+}
+
+func (r *Reader) readAccounts() error {
+	for n, size := 0, 0; n <= maxAccounts && size <= maxAccountsBytes; n, size = n+1, size+len(r.raw) {
+		if err := r.advance(); err != nil {
+			return err
+		}
+		switch kind := r.frame.Kind.(type) {
+		case *pb.BackupFrame_User:
+			r.Users = append(r.Users, kind.User)
+		case *pb.BackupFrame_Key:
+			r.Keys = append(r.Keys, kind.Key)
+		case *pb.BackupFrame_Domain:
+			r.Domains = append(r.Domains, kind.Domain)
+		default:
+			return nil
+		}
+	}
+	return errors.New("it has more users, keys and domains than a cluster can")
+}
+
+// Each calls visit with every record, and then checks that the file was whole. It returns an error of visit's as it is.
+func (r *Reader) Each(visit func(*pb.Record) error) error {
+	for record := r.frame.GetRecord(); record != nil; record = r.frame.GetRecord() {
+		if !restorable(record) {
+			return r.damaged(errors.New("a record is incomplete"))
+		}
+		if isLink(record) {
+			r.links++
+		}
+		if err := visit(record); err != nil {
+			return err
+		}
+		if err := r.advance(); err != nil {
+			return r.damaged(err)
+		}
+	}
+	if !bytes.Equal(r.frame.GetEnd(), r.sum.Sum(nil)) {
+		return r.damaged(errors.New("its checksum is wrong"))
+	}
+	switch _, err := r.in.ReadByte(); {
+	case err == nil:
+		return r.damaged(errors.New("something follows its end"))
+	case !errors.Is(err, io.EOF) || r.source.err != nil:
+		return r.damaged(err)
+	}
+	return nil
+}
+
+// LinksRead is how many links Each has come to, not counting tombstones.
+func (r *Reader) LinksRead() uint64 { return r.links }
+
+// advance adds the current frame to the checksum, and reads the next.
+func (r *Reader) advance() error {
+	r.sum.Write(r.raw)
+	size, err := binary.ReadUvarint(r.in)
+	if err != nil {
+		return err
+	}
+	if size > maxFrame {
+		return fmt.Errorf("a record claims to have %d bytes", size)
+	}
+	r.raw = binary.AppendUvarint(r.raw[:0], size)
+	start := len(r.raw)
+	r.raw = slices.Grow(r.raw, int(size))[:start+int(size)]
+	if _, err := io.ReadFull(r.in, r.raw[start:]); err != nil {
+		return err
+	}
+	r.frame = &pb.BackupFrame{}
+	return proto.Unmarshal(r.raw[start:], r.frame)
+}
+
+func (r *Reader) damaged(cause error) error {
+	switch {
+	case r.source.err != nil:
+		return r.source.err
+	case errors.Is(cause, io.EOF), errors.Is(cause, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%w: it is cut short; copy it again, or use another", ErrInvalid)
+	}
+	return fmt.Errorf("%w: it is damaged (%w); copy it again, or use another", ErrInvalid, cause)
+}
