@@ -734,7 +734,7 @@ func (x *Head) GetMembers() *Members {
 	return nil
 }
 
-// Snapshot describes a replica's newest snapshot. The data is the store itself.
+// Snapshot describes a snapshot. Its data is the replica's store, which may be further on.
 type Snapshot struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -742,10 +742,8 @@ type Snapshot struct {
 	// Raft's encoding of the configuration at that index, and the configuration's own index.
 	Configuration      []byte `protobuf:"bytes,3,opt,name=configuration,proto3" json:"configuration,omitempty"`
 	ConfigurationIndex uint64 `protobuf:"varint,4,opt,name=configuration_index,json=configurationIndex,proto3" json:"configuration_index,omitempty"`
-	// The directory that holds the store, within the replica's.
-	Store         string `protobuf:"bytes,5,opt,name=store,proto3" json:"store,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Snapshot) Reset() {
@@ -806,11 +804,67 @@ func (x *Snapshot) GetConfigurationIndex() uint64 {
 	return 0
 }
 
-func (x *Snapshot) GetStore() string {
+// Manifest is the file that makes a directory a replica.
+type Manifest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Host.since that the replica was made for.
+	Since    uint64    `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
+	Snapshot *Snapshot `protobuf:"bytes,2,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// The snapshot's store was received, and has still to be moved into place.
+	Incoming      bool `protobuf:"varint,3,opt,name=incoming,proto3" json:"incoming,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Manifest) Reset() {
+	*x = Manifest{}
+	mi := &file_fsm_pb_entry_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Manifest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Manifest) ProtoMessage() {}
+
+func (x *Manifest) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_entry_proto_msgTypes[8]
 	if x != nil {
-		return x.Store
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
 	}
-	return ""
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
+func (*Manifest) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_entry_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Manifest) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Manifest) GetSnapshot() *Snapshot {
+	if x != nil {
+		return x.Snapshot
+	}
+	return nil
+}
+
+func (x *Manifest) GetIncoming() bool {
+	if x != nil {
+		return x.Incoming
+	}
+	return false
 }
 
 // Ballot is a replica's Raft term and its last vote. It outlives the replica's data.
@@ -825,7 +879,7 @@ type Ballot struct {
 
 func (x *Ballot) Reset() {
 	*x = Ballot{}
-	mi := &file_fsm_pb_entry_proto_msgTypes[8]
+	mi := &file_fsm_pb_entry_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +891,7 @@ func (x *Ballot) String() string {
 func (*Ballot) ProtoMessage() {}
 
 func (x *Ballot) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_entry_proto_msgTypes[8]
+	mi := &file_fsm_pb_entry_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +904,7 @@ func (x *Ballot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ballot.ProtoReflect.Descriptor instead.
 func (*Ballot) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_entry_proto_rawDescGZIP(), []int{8}
+	return file_fsm_pb_entry_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Ballot) GetTerm() uint64 {
@@ -924,13 +978,16 @@ const file_fsm_pb_entry_proto_rawDesc = "" +
 	"\x04Head\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\aapplied\x18\x02 \x01(\x04R\aapplied\x12+\n" +
-	"\amembers\x18\x03 \x01(\v2\x11.punt.fsm.MembersR\amembers\"\xa1\x01\n" +
+	"\amembers\x18\x03 \x01(\v2\x11.punt.fsm.MembersR\amembers\"\x8b\x01\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12$\n" +
 	"\rconfiguration\x18\x03 \x01(\fR\rconfiguration\x12/\n" +
-	"\x13configuration_index\x18\x04 \x01(\x04R\x12configurationIndex\x12\x14\n" +
-	"\x05store\x18\x05 \x01(\tR\x05store\"W\n" +
+	"\x13configuration_index\x18\x04 \x01(\x04R\x12configurationIndex\"l\n" +
+	"\bManifest\x12\x14\n" +
+	"\x05since\x18\x01 \x01(\x04R\x05since\x12.\n" +
+	"\bsnapshot\x18\x02 \x01(\v2\x12.punt.fsm.SnapshotR\bsnapshot\x12\x1a\n" +
+	"\bincoming\x18\x03 \x01(\bR\bincoming\"W\n" +
 	"\x06Ballot\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x1b\n" +
 	"\tvote_term\x18\x02 \x01(\x04R\bvoteTerm\x12\x1c\n" +
@@ -962,7 +1019,7 @@ func file_fsm_pb_entry_proto_rawDescGZIP() []byte {
 }
 
 var file_fsm_pb_entry_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_fsm_pb_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_fsm_pb_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_fsm_pb_entry_proto_goTypes = []any{
 	(Status)(0),       // 0: punt.fsm.Status
 	(*Entry)(nil),     // 1: punt.fsm.Entry
@@ -973,43 +1030,45 @@ var file_fsm_pb_entry_proto_goTypes = []any{
 	(*Members)(nil),   // 6: punt.fsm.Members
 	(*Head)(nil),      // 7: punt.fsm.Head
 	(*Snapshot)(nil),  // 8: punt.fsm.Snapshot
-	(*Ballot)(nil),    // 9: punt.fsm.Ballot
-	(*Create)(nil),    // 10: punt.fsm.Create
-	(*Change)(nil),    // 11: punt.fsm.Change
-	(*Commit)(nil),    // 12: punt.fsm.Commit
-	(*Use)(nil),       // 13: punt.fsm.Use
-	(*SwapClaim)(nil), // 14: punt.fsm.SwapClaim
-	(*AddCounts)(nil), // 15: punt.fsm.AddCounts
-	(*Sweep)(nil),     // 16: punt.fsm.Sweep
-	(*Seed)(nil),      // 17: punt.fsm.Seed
-	(*MoveStep)(nil),  // 18: punt.fsm.MoveStep
-	(*Update)(nil),    // 19: punt.fsm.Update
-	(*TakeBlock)(nil), // 20: punt.fsm.TakeBlock
-	(*Block)(nil),     // 21: punt.fsm.Block
+	(*Manifest)(nil),  // 9: punt.fsm.Manifest
+	(*Ballot)(nil),    // 10: punt.fsm.Ballot
+	(*Create)(nil),    // 11: punt.fsm.Create
+	(*Change)(nil),    // 12: punt.fsm.Change
+	(*Commit)(nil),    // 13: punt.fsm.Commit
+	(*Use)(nil),       // 14: punt.fsm.Use
+	(*SwapClaim)(nil), // 15: punt.fsm.SwapClaim
+	(*AddCounts)(nil), // 16: punt.fsm.AddCounts
+	(*Sweep)(nil),     // 17: punt.fsm.Sweep
+	(*Seed)(nil),      // 18: punt.fsm.Seed
+	(*MoveStep)(nil),  // 19: punt.fsm.MoveStep
+	(*Update)(nil),    // 20: punt.fsm.Update
+	(*TakeBlock)(nil), // 21: punt.fsm.TakeBlock
+	(*Block)(nil),     // 22: punt.fsm.Block
 }
 var file_fsm_pb_entry_proto_depIdxs = []int32{
 	2,  // 0: punt.fsm.Entry.batches:type_name -> punt.fsm.Batch
 	4,  // 1: punt.fsm.Batch.commands:type_name -> punt.fsm.Command
 	5,  // 2: punt.fsm.Session.results:type_name -> punt.fsm.Result
-	10, // 3: punt.fsm.Command.create:type_name -> punt.fsm.Create
-	11, // 4: punt.fsm.Command.change:type_name -> punt.fsm.Change
-	12, // 5: punt.fsm.Command.commit:type_name -> punt.fsm.Commit
-	13, // 6: punt.fsm.Command.use:type_name -> punt.fsm.Use
-	14, // 7: punt.fsm.Command.swap_claim:type_name -> punt.fsm.SwapClaim
-	15, // 8: punt.fsm.Command.add_counts:type_name -> punt.fsm.AddCounts
-	16, // 9: punt.fsm.Command.sweep:type_name -> punt.fsm.Sweep
-	17, // 10: punt.fsm.Command.seed:type_name -> punt.fsm.Seed
-	18, // 11: punt.fsm.Command.move_step:type_name -> punt.fsm.MoveStep
-	19, // 12: punt.fsm.Command.update:type_name -> punt.fsm.Update
-	20, // 13: punt.fsm.Command.take_block:type_name -> punt.fsm.TakeBlock
+	11, // 3: punt.fsm.Command.create:type_name -> punt.fsm.Create
+	12, // 4: punt.fsm.Command.change:type_name -> punt.fsm.Change
+	13, // 5: punt.fsm.Command.commit:type_name -> punt.fsm.Commit
+	14, // 6: punt.fsm.Command.use:type_name -> punt.fsm.Use
+	15, // 7: punt.fsm.Command.swap_claim:type_name -> punt.fsm.SwapClaim
+	16, // 8: punt.fsm.Command.add_counts:type_name -> punt.fsm.AddCounts
+	17, // 9: punt.fsm.Command.sweep:type_name -> punt.fsm.Sweep
+	18, // 10: punt.fsm.Command.seed:type_name -> punt.fsm.Seed
+	19, // 11: punt.fsm.Command.move_step:type_name -> punt.fsm.MoveStep
+	20, // 12: punt.fsm.Command.update:type_name -> punt.fsm.Update
+	21, // 13: punt.fsm.Command.take_block:type_name -> punt.fsm.TakeBlock
 	0,  // 14: punt.fsm.Result.status:type_name -> punt.fsm.Status
-	21, // 15: punt.fsm.Result.block:type_name -> punt.fsm.Block
+	22, // 15: punt.fsm.Result.block:type_name -> punt.fsm.Block
 	6,  // 16: punt.fsm.Head.members:type_name -> punt.fsm.Members
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	8,  // 17: punt.fsm.Manifest.snapshot:type_name -> punt.fsm.Snapshot
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_fsm_pb_entry_proto_init() }
@@ -1038,7 +1097,7 @@ func file_fsm_pb_entry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_entry_proto_rawDesc), len(file_fsm_pb_entry_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -789,6 +789,136 @@ func (x *ReconfigureRequest) GetMembersIndex() uint64 {
 	return 0
 }
 
+type InstallRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first message is the offer.
+	Group    uint32       `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	Term     uint64       `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	Snapshot *pb.Snapshot `protobuf:"bytes,3,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// The others are the store's files, piece by piece, and then `last`.
+	File          string `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
+	Data          []byte `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
+	Last          bool   `protobuf:"varint,6,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InstallRequest) Reset() {
+	*x = InstallRequest{}
+	mi := &file_rpc_peerpb_groups_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InstallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InstallRequest) ProtoMessage() {}
+
+func (x *InstallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peerpb_groups_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InstallRequest.ProtoReflect.Descriptor instead.
+func (*InstallRequest) Descriptor() ([]byte, []int) {
+	return file_rpc_peerpb_groups_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *InstallRequest) GetGroup() uint32 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *InstallRequest) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *InstallRequest) GetSnapshot() *pb.Snapshot {
+	if x != nil {
+		return x.Snapshot
+	}
+	return nil
+}
+
+func (x *InstallRequest) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *InstallRequest) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *InstallRequest) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+type InstallReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Send          bool                   `protobuf:"varint,1,opt,name=send,proto3" json:"send,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InstallReply) Reset() {
+	*x = InstallReply{}
+	mi := &file_rpc_peerpb_groups_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InstallReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InstallReply) ProtoMessage() {}
+
+func (x *InstallReply) ProtoReflect() protoreflect.Message {
+	mi := &file_rpc_peerpb_groups_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InstallReply.ProtoReflect.Descriptor instead.
+func (*InstallReply) Descriptor() ([]byte, []int) {
+	return file_rpc_peerpb_groups_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *InstallReply) GetSend() bool {
+	if x != nil {
+		return x.Send
+	}
+	return false
+}
+
 type StatusRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Have each leader confirm that it still leads.
@@ -799,7 +929,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_rpc_peerpb_groups_proto_msgTypes[13]
+	mi := &file_rpc_peerpb_groups_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +941,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peerpb_groups_proto_msgTypes[13]
+	mi := &file_rpc_peerpb_groups_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +954,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_rpc_peerpb_groups_proto_rawDescGZIP(), []int{13}
+	return file_rpc_peerpb_groups_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StatusRequest) GetConfirm() bool {
@@ -850,7 +980,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_rpc_peerpb_groups_proto_msgTypes[14]
+	mi := &file_rpc_peerpb_groups_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +992,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peerpb_groups_proto_msgTypes[14]
+	mi := &file_rpc_peerpb_groups_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +1005,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_rpc_peerpb_groups_proto_rawDescGZIP(), []int{14}
+	return file_rpc_peerpb_groups_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *NodeStatus) GetId() string {
@@ -944,7 +1074,7 @@ type ReplicaStatus struct {
 
 func (x *ReplicaStatus) Reset() {
 	*x = ReplicaStatus{}
-	mi := &file_rpc_peerpb_groups_proto_msgTypes[15]
+	mi := &file_rpc_peerpb_groups_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1086,7 @@ func (x *ReplicaStatus) String() string {
 func (*ReplicaStatus) ProtoMessage() {}
 
 func (x *ReplicaStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_rpc_peerpb_groups_proto_msgTypes[15]
+	mi := &file_rpc_peerpb_groups_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1099,7 @@ func (x *ReplicaStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaStatus.ProtoReflect.Descriptor instead.
 func (*ReplicaStatus) Descriptor() ([]byte, []int) {
-	return file_rpc_peerpb_groups_proto_rawDescGZIP(), []int{15}
+	return file_rpc_peerpb_groups_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReplicaStatus) GetGroup() uint32 {
@@ -1115,7 +1245,16 @@ const file_rpc_peerpb_groups_proto_rawDesc = "" +
 	"\x06DEMOTE\x10\x03\x12\n" +
 	"\n" +
 	"\x06REMOVE\x10\x04\x12\x13\n" +
-	"\x0fTRANSFER_LEADER\x10\x05\")\n" +
+	"\x0fTRANSFER_LEADER\x10\x05\"\xa6\x01\n" +
+	"\x0eInstallRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\rR\x05group\x12\x12\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\x12.\n" +
+	"\bsnapshot\x18\x03 \x01(\v2\x12.punt.fsm.SnapshotR\bsnapshot\x12\x12\n" +
+	"\x04file\x18\x04 \x01(\tR\x04file\x12\x12\n" +
+	"\x04data\x18\x05 \x01(\fR\x04data\x12\x12\n" +
+	"\x04last\x18\x06 \x01(\bR\x04last\"\"\n" +
+	"\fInstallReply\x12\x12\n" +
+	"\x04send\x18\x01 \x01(\bR\x04send\")\n" +
 	"\rStatusRequest\x12\x18\n" +
 	"\aconfirm\x18\x01 \x01(\bR\aconfirm\"\xc1\x01\n" +
 	"\n" +
@@ -1140,7 +1279,7 @@ const file_rpc_peerpb_groups_proto_rawDesc = "" +
 	" \x01(\rR\x05slots\x12\x14\n" +
 	"\x05links\x18\v \x01(\x04R\x05links\x12\x1d\n" +
 	"\n" +
-	"disk_bytes\x18\f \x01(\x04R\tdiskBytes2\xa9\x04\n" +
+	"disk_bytes\x18\f \x01(\x04R\tdiskBytes2\xea\x04\n" +
 	"\x06Groups\x123\n" +
 	"\x04Term\x12\x16.punt.rpc.GroupRequest\x1a\x13.punt.rpc.TermReply\x125\n" +
 	"\x05Floor\x12\x16.punt.rpc.GroupRequest\x1a\x14.punt.rpc.FloorReply\x122\n" +
@@ -1150,7 +1289,8 @@ const file_rpc_peerpb_groups_proto_rawDesc = "" +
 	"\x05Fence\x12\x16.punt.rpc.IndexRequest\x1a\x0f.punt.rpc.Empty\x122\n" +
 	"\x04Read\x12\x15.punt.rpc.ReadRequest\x1a\x13.punt.rpc.ReadReply\x122\n" +
 	"\x04Peek\x12\x15.punt.rpc.PeekRequest\x1a\x13.punt.rpc.PeekReply\x12<\n" +
-	"\vReconfigure\x12\x1c.punt.rpc.ReconfigureRequest\x1a\x0f.punt.rpc.Empty\x127\n" +
+	"\vReconfigure\x12\x1c.punt.rpc.ReconfigureRequest\x1a\x0f.punt.rpc.Empty\x12?\n" +
+	"\aInstall\x12\x18.punt.rpc.InstallRequest\x1a\x16.punt.rpc.InstallReply(\x010\x01\x127\n" +
 	"\x06Status\x12\x17.punt.rpc.StatusRequest\x1a\x14.punt.rpc.NodeStatusB*Z(github.com/punt/punt/rpc/peerpbb\x06proto3"
 
 var (
@@ -1166,7 +1306,7 @@ func file_rpc_peerpb_groups_proto_rawDescGZIP() []byte {
 }
 
 var file_rpc_peerpb_groups_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rpc_peerpb_groups_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_rpc_peerpb_groups_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_rpc_peerpb_groups_proto_goTypes = []any{
 	(Refusal_Reason)(0),            // 0: punt.rpc.Refusal.Reason
 	(ReconfigureRequest_Change)(0), // 1: punt.rpc.ReconfigureRequest.Change
@@ -1183,49 +1323,55 @@ var file_rpc_peerpb_groups_proto_goTypes = []any{
 	(*PeekRequest)(nil),            // 12: punt.rpc.PeekRequest
 	(*PeekReply)(nil),              // 13: punt.rpc.PeekReply
 	(*ReconfigureRequest)(nil),     // 14: punt.rpc.ReconfigureRequest
-	(*StatusRequest)(nil),          // 15: punt.rpc.StatusRequest
-	(*NodeStatus)(nil),             // 16: punt.rpc.NodeStatus
-	(*ReplicaStatus)(nil),          // 17: punt.rpc.ReplicaStatus
-	(*pb.Result)(nil),              // 18: punt.fsm.Result
-	(*pb.Query)(nil),               // 19: punt.fsm.Query
-	(*pb.Answer)(nil),              // 20: punt.fsm.Answer
-	(*pb.Link)(nil),                // 21: punt.fsm.Link
-	(*pb.Members)(nil),             // 22: punt.fsm.Members
+	(*InstallRequest)(nil),         // 15: punt.rpc.InstallRequest
+	(*InstallReply)(nil),           // 16: punt.rpc.InstallReply
+	(*StatusRequest)(nil),          // 17: punt.rpc.StatusRequest
+	(*NodeStatus)(nil),             // 18: punt.rpc.NodeStatus
+	(*ReplicaStatus)(nil),          // 19: punt.rpc.ReplicaStatus
+	(*pb.Result)(nil),              // 20: punt.fsm.Result
+	(*pb.Query)(nil),               // 21: punt.fsm.Query
+	(*pb.Answer)(nil),              // 22: punt.fsm.Answer
+	(*pb.Link)(nil),                // 23: punt.fsm.Link
+	(*pb.Snapshot)(nil),            // 24: punt.fsm.Snapshot
+	(*pb.Members)(nil),             // 25: punt.fsm.Members
 }
 var file_rpc_peerpb_groups_proto_depIdxs = []int32{
 	0,  // 0: punt.rpc.Refusal.reason:type_name -> punt.rpc.Refusal.Reason
-	18, // 1: punt.rpc.ProposeReply.results:type_name -> punt.fsm.Result
-	19, // 2: punt.rpc.ReadRequest.queries:type_name -> punt.fsm.Query
-	20, // 3: punt.rpc.ReadReply.answers:type_name -> punt.fsm.Answer
-	21, // 4: punt.rpc.PeekReply.link:type_name -> punt.fsm.Link
+	20, // 1: punt.rpc.ProposeReply.results:type_name -> punt.fsm.Result
+	21, // 2: punt.rpc.ReadRequest.queries:type_name -> punt.fsm.Query
+	22, // 3: punt.rpc.ReadReply.answers:type_name -> punt.fsm.Answer
+	23, // 4: punt.rpc.PeekReply.link:type_name -> punt.fsm.Link
 	1,  // 5: punt.rpc.ReconfigureRequest.change:type_name -> punt.rpc.ReconfigureRequest.Change
-	17, // 6: punt.rpc.NodeStatus.replicas:type_name -> punt.rpc.ReplicaStatus
-	22, // 7: punt.rpc.ReplicaStatus.members:type_name -> punt.fsm.Members
-	4,  // 8: punt.rpc.Groups.Term:input_type -> punt.rpc.GroupRequest
-	4,  // 9: punt.rpc.Groups.Floor:input_type -> punt.rpc.GroupRequest
-	5,  // 10: punt.rpc.Groups.Applied:input_type -> punt.rpc.IndexRequest
-	8,  // 11: punt.rpc.Groups.Propose:input_type -> punt.rpc.ProposeRequest
-	5,  // 12: punt.rpc.Groups.Settle:input_type -> punt.rpc.IndexRequest
-	5,  // 13: punt.rpc.Groups.Fence:input_type -> punt.rpc.IndexRequest
-	10, // 14: punt.rpc.Groups.Read:input_type -> punt.rpc.ReadRequest
-	12, // 15: punt.rpc.Groups.Peek:input_type -> punt.rpc.PeekRequest
-	14, // 16: punt.rpc.Groups.Reconfigure:input_type -> punt.rpc.ReconfigureRequest
-	15, // 17: punt.rpc.Groups.Status:input_type -> punt.rpc.StatusRequest
-	6,  // 18: punt.rpc.Groups.Term:output_type -> punt.rpc.TermReply
-	7,  // 19: punt.rpc.Groups.Floor:output_type -> punt.rpc.FloorReply
-	3,  // 20: punt.rpc.Groups.Applied:output_type -> punt.rpc.Empty
-	9,  // 21: punt.rpc.Groups.Propose:output_type -> punt.rpc.ProposeReply
-	3,  // 22: punt.rpc.Groups.Settle:output_type -> punt.rpc.Empty
-	3,  // 23: punt.rpc.Groups.Fence:output_type -> punt.rpc.Empty
-	11, // 24: punt.rpc.Groups.Read:output_type -> punt.rpc.ReadReply
-	13, // 25: punt.rpc.Groups.Peek:output_type -> punt.rpc.PeekReply
-	3,  // 26: punt.rpc.Groups.Reconfigure:output_type -> punt.rpc.Empty
-	16, // 27: punt.rpc.Groups.Status:output_type -> punt.rpc.NodeStatus
-	18, // [18:28] is the sub-list for method output_type
-	8,  // [8:18] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	24, // 6: punt.rpc.InstallRequest.snapshot:type_name -> punt.fsm.Snapshot
+	19, // 7: punt.rpc.NodeStatus.replicas:type_name -> punt.rpc.ReplicaStatus
+	25, // 8: punt.rpc.ReplicaStatus.members:type_name -> punt.fsm.Members
+	4,  // 9: punt.rpc.Groups.Term:input_type -> punt.rpc.GroupRequest
+	4,  // 10: punt.rpc.Groups.Floor:input_type -> punt.rpc.GroupRequest
+	5,  // 11: punt.rpc.Groups.Applied:input_type -> punt.rpc.IndexRequest
+	8,  // 12: punt.rpc.Groups.Propose:input_type -> punt.rpc.ProposeRequest
+	5,  // 13: punt.rpc.Groups.Settle:input_type -> punt.rpc.IndexRequest
+	5,  // 14: punt.rpc.Groups.Fence:input_type -> punt.rpc.IndexRequest
+	10, // 15: punt.rpc.Groups.Read:input_type -> punt.rpc.ReadRequest
+	12, // 16: punt.rpc.Groups.Peek:input_type -> punt.rpc.PeekRequest
+	14, // 17: punt.rpc.Groups.Reconfigure:input_type -> punt.rpc.ReconfigureRequest
+	15, // 18: punt.rpc.Groups.Install:input_type -> punt.rpc.InstallRequest
+	17, // 19: punt.rpc.Groups.Status:input_type -> punt.rpc.StatusRequest
+	6,  // 20: punt.rpc.Groups.Term:output_type -> punt.rpc.TermReply
+	7,  // 21: punt.rpc.Groups.Floor:output_type -> punt.rpc.FloorReply
+	3,  // 22: punt.rpc.Groups.Applied:output_type -> punt.rpc.Empty
+	9,  // 23: punt.rpc.Groups.Propose:output_type -> punt.rpc.ProposeReply
+	3,  // 24: punt.rpc.Groups.Settle:output_type -> punt.rpc.Empty
+	3,  // 25: punt.rpc.Groups.Fence:output_type -> punt.rpc.Empty
+	11, // 26: punt.rpc.Groups.Read:output_type -> punt.rpc.ReadReply
+	13, // 27: punt.rpc.Groups.Peek:output_type -> punt.rpc.PeekReply
+	3,  // 28: punt.rpc.Groups.Reconfigure:output_type -> punt.rpc.Empty
+	16, // 29: punt.rpc.Groups.Install:output_type -> punt.rpc.InstallReply
+	18, // 30: punt.rpc.Groups.Status:output_type -> punt.rpc.NodeStatus
+	20, // [20:31] is the sub-list for method output_type
+	9,  // [9:20] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_rpc_peerpb_groups_proto_init() }
@@ -1239,7 +1385,7 @@ func file_rpc_peerpb_groups_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rpc_peerpb_groups_proto_rawDesc), len(file_rpc_peerpb_groups_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	Groups_Read_FullMethodName        = "/punt.rpc.Groups/Read"
 	Groups_Peek_FullMethodName        = "/punt.rpc.Groups/Peek"
 	Groups_Reconfigure_FullMethodName = "/punt.rpc.Groups/Reconfigure"
+	Groups_Install_FullMethodName     = "/punt.rpc.Groups/Install"
 	Groups_Status_FullMethodName      = "/punt.rpc.Groups/Status"
 )
 
@@ -56,6 +57,9 @@ type GroupsClient interface {
 	Peek(ctx context.Context, in *PeekRequest, opts ...grpc.CallOption) (*PeekReply, error)
 	// Reconfigure has the leader change the group's members or hand over.
 	Reconfigure(ctx context.Context, in *ReconfigureRequest, opts ...grpc.CallOption) (*Empty, error)
+	// Install brings a replica up to a snapshot. The first reply says whether to send the store, and the end of the
+	// stream says that the snapshot is in place.
+	Install(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[InstallRequest, InstallReply], error)
 	// Status describes a node and its replicas.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*NodeStatus, error)
 }
@@ -158,6 +162,19 @@ func (c *groupsClient) Reconfigure(ctx context.Context, in *ReconfigureRequest, 
 	return out, nil
 }
 
+func (c *groupsClient) Install(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[InstallRequest, InstallReply], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Groups_ServiceDesc.Streams[0], Groups_Install_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[InstallRequest, InstallReply]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Groups_InstallClient = grpc.BidiStreamingClient[InstallRequest, InstallReply]
+
 func (c *groupsClient) Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*NodeStatus, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(NodeStatus)
@@ -193,6 +210,9 @@ type GroupsServer interface {
 	Peek(context.Context, *PeekRequest) (*PeekReply, error)
 	// Reconfigure has the leader change the group's members or hand over.
 	Reconfigure(context.Context, *ReconfigureRequest) (*Empty, error)
+	// Install brings a replica up to a snapshot. The first reply says whether to send the store, and the end of the
+	// stream says that the snapshot is in place.
+	Install(grpc.BidiStreamingServer[InstallRequest, InstallReply]) error
 	// Status describes a node and its replicas.
 	Status(context.Context, *StatusRequest) (*NodeStatus, error)
 	mustEmbedUnimplementedGroupsServer()
@@ -231,6 +251,9 @@ func (UnimplementedGroupsServer) Peek(context.Context, *PeekRequest) (*PeekReply
 }
 func (UnimplementedGroupsServer) Reconfigure(context.Context, *ReconfigureRequest) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reconfigure not implemented")
+}
+func (UnimplementedGroupsServer) Install(grpc.BidiStreamingServer[InstallRequest, InstallReply]) error {
+	return status.Error(codes.Unimplemented, "method Install not implemented")
 }
 func (UnimplementedGroupsServer) Status(context.Context, *StatusRequest) (*NodeStatus, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
@@ -418,6 +441,13 @@ func _Groups_Reconfigure_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Groups_Install_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(GroupsServer).Install(&grpc.GenericServerStream[InstallRequest, InstallReply]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Groups_InstallServer = grpc.BidiStreamingServer[InstallRequest, InstallReply]
+
 func _Groups_Status_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(StatusRequest)
 	if err := dec(in); err != nil {
@@ -484,6 +514,13 @@ var Groups_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Groups_Status_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Install",
+			Handler:       _Groups_Install_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+	},
 	Metadata: "rpc/peerpb/groups.proto",
 }

@@ -1,0 +1,31 @@
+package clock
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep pauses for d, and reports whether ctx is still live.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// SleepUntil pauses until c's elapsed time reaches a moment, and reports whether it did so before ctx ended.
+func SleepUntil(ctx context.Context, c Clock, moment time.Duration) bool {
+	for {
+		left := moment - c.Elapsed()
+		if left <= 0 {
+			return true
+		}
+		if !Sleep(ctx, left) {
+			return false
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package raftstore
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/node/internal/datadir"
+)
+
+// cachedEntries is how many of the newest entries stay in memory for replication.
+const cachedEntries = 64
+
+// LogStore is a durable Raft log.
+type LogStore interface {
+	raft.LogStore
+	io.Closer
+}
+
+// OpenBolt opens a raft-boltdb log.
+func OpenBolt(path string) (LogStore, error) {
+	return raftboltdb.New(raftboltdb.Options{
+		Path: path,
+		// The free list is rebuilt at start instead of being written with every commit.
+		BoltOptions:             &bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: time.Second},
+		MsgpackUseNewTimeFormat: true,
+	})
+}
+
+// Log is a replica's log, with a cache, and a watch on how long a write is taking.
+type Log struct {
+	raft.LogStore
+	io.Closer
+	// writingSince is nil between writes. Only Raft's main loop appends.
+	writingSince atomic.Pointer[time.Time]
+}
+
+// OpenLog opens the directory's log, and empties it if a snapshot from the leader has overtaken or contradicted it.
+func (d *Dir) OpenLog(open func(path string) (LogStore, error)) (*Log, error) {
+	disk, err := open(d.join(logFile))
+	if err != nil {
+		return nil, fmt.Errorf("opening %s: %w", d.join(logFile), err)
+	}
+	cached, err := raft.NewLogCache(cachedEntries, disk)
+	// The file may be new, and its entries are only as durable as its name.
+	if err = errors.Join(err, datadir.SyncDir(d.fs, d.path), fit(disk, d.Manifest().GetSnapshot())); err != nil {
+		return nil, errors.Join(err, disk.Close())
+	}
+	return &Log{LogStore: cached, Closer: disk}, nil
+}
+
+// fit keeps a log only if it carries on from the snapshot. Entries that it drops are covered or were never committed.
+func fit(log raft.LogStore, s *pb.Snapshot) error {
+	first, err := log.FirstIndex()
+	if err != nil || s == nil || first == 0 || first == s.Index+1 {
+		return err
+	}
+	if holds, err := Holds(log, s); holds || err != nil {
+		return err
+	}
+	last, err := log.LastIndex()
+	if err != nil {
+		return err
+	}
+	return log.DeleteRange(first, last)
+}
+
+// Holds reports whether the log has the snapshot's last entry, and so matches the leader's up to there.
+func Holds(log raft.LogStore, s *pb.Snapshot) (bool, error) {
+	var entry raft.Log
+	err := log.GetLog(s.Index, &entry)
+	if errors.Is(err, raft.ErrLogNotFound) {
+		return false, nil
+	}
+	return err == nil && entry.Term == s.Term, err
+}
+
+// StoreLog implements raft.LogStore.
+func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+// StoreLogs implements raft.LogStore.
+func (l *Log) StoreLogs(entries []*raft.Log) error {
+	now := time.Now()
+	l.writingSince.Store(&now)
+	defer l.writingSince.Store(nil)
+	return l.LogStore.StoreLogs(entries)
+}
+
+// Writing is how long the write in progress has taken, or 0.
+func (l *Log) Writing() time.Duration {
+	if since := l.writingSince.Load(); since != nil {
+		return time.Since(*since)
+	}
+	return 0
+}
