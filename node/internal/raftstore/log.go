@@ -40,10 +40,12 @@ type Log struct {
 	io.Closer
 	// writingSince is nil between writes. Only Raft's main loop appends.
 	writingSince atomic.Pointer[time.Time]
+	fatal        func(error)
 }
 
 // OpenLog opens the directory's log, and empties it if a snapshot from the leader has overtaken or contradicted it.
-func (d *Dir) OpenLog(open func(path string) (LogStore, error)) (*Log, error) {
+// Fatal is told of a failed append, after which Raft's idea of the log may be wrong.
+func (d *Dir) OpenLog(open func(path string) (LogStore, error), fatal func(error)) (*Log, error) {
 	disk, err := open(d.join(logFile))
 	if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", d.join(logFile), err)
@@ -53,7 +55,7 @@ func (d *Dir) OpenLog(open func(path string) (LogStore, error)) (*Log, error) {
 	if err = errors.Join(err, datadir.SyncDir(d.fs, d.path), fit(disk, d.Manifest().GetSnapshot())); err != nil {
 		return nil, errors.Join(err, disk.Close())
 	}
-	return &Log{LogStore: cached, Closer: disk}, nil
+	return &Log{LogStore: cached, Closer: disk, fatal: fatal}, nil
 }
 
 // fit keeps a log only if it carries on from the snapshot. Entries that it drops are covered or were never committed.
@@ -90,7 +92,11 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	now := time.Now()
 	l.writingSince.Store(&now)
 	defer l.writingSince.Store(nil)
-	return l.LogStore.StoreLogs(entries)
+	err := l.LogStore.StoreLogs(entries)
+	if err != nil {
+		l.fatal(fmt.Errorf("writing to the Raft log: %w; check the disk", err))
+	}
+	return err
 }
 
 // Writing is how long the write in progress has taken, or 0.

@@ -1,0 +1,85 @@
+package route
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/punt/punt/fsm/topology"
+	"github.com/punt/punt/rpc/peerpb"
+)
+
+// statusWait is how long a node may take to describe itself before it counts as down.
+const statusWait = time.Second
+
+// Statuses asks every node about itself, and returns the answers by node ID.
+func (r *Router) Statuses(ctx context.Context, confirm bool) map[string]*peerpb.NodeStatus {
+	ctx, cancel := context.WithTimeout(ctx, r.scaled(statusWait))
+	defer cancel()
+	nodes := r.state().Cluster.Nodes
+	answers := make([]*peerpb.NodeStatus, len(nodes))
+	var calls sync.WaitGroup
+	for i, node := range nodes {
+		// A node that fails to answer is simply left out.
+		calls.Go(func() { answers[i], _ = r.set.Client(node.Id).Status(ctx, &peerpb.StatusRequest{Confirm: confirm}) })
+	}
+	calls.Wait()
+	statuses := map[string]*peerpb.NodeStatus{}
+	for _, status := range answers {
+		if status != nil {
+			statuses[status.Id] = status
+		}
+	}
+	return statuses
+}
+
+// Ready reports whether the node can serve some visits, and is not about to stop.
+func (r *Router) Ready() bool {
+	state := r.state()
+	if r.set.Draining() || state.Revision == 0 {
+		return false
+	}
+	if state.Settings.StaleRedirects {
+		return true
+	}
+	if !r.leased(topology.Meta) {
+		return false
+	}
+	return slices.ContainsFunc(owners(state.Cluster), func(id uint32) bool {
+		replica := r.set.Replica(id)
+		return replica != nil && replica.Leased() && replica.Shard().Summary().Seeded
+	}) || r.reaches(func(found, _ int) bool { return found > 0 })
+}
+
+// ReadyForAll reports whether the node can answer for every slot, and its own replicas have caught up.
+func (r *Router) ReadyForAll() bool {
+	if r.set.Draining() || !r.leased(topology.Meta) {
+		return false
+	}
+	for _, g := range r.state().Cluster.Groups {
+		if topology.FindHost(g, r.set.Self) != nil && !r.leased(g.Id) {
+			return false
+		}
+	}
+	return r.reaches(func(found, all int) bool { return found == all && all > 0 })
+}
+
+func (r *Router) leased(id uint32) bool {
+	replica := r.set.Replica(id)
+	return replica != nil && replica.Leased()
+}
+
+// reaches judges how many of the groups that own slots have a working leader within reach.
+func (r *Router) reaches(enough func(found, all int) bool) bool {
+	ids := owners(r.state().Cluster)
+	led := map[uint32]bool{}
+	for _, node := range r.Statuses(context.Background(), false) {
+		for _, replica := range node.Replicas {
+			if replica.Leading && replica.Seeded && slices.Contains(ids, replica.Group) {
+				led[replica.Group] = true
+			}
+		}
+	}
+	return enough(len(led), len(ids))
+}
