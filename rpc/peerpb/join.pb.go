@@ -496,6 +496,7 @@ type Identity struct {
 	Genesis       *pb.Update `protobuf:"bytes,5,opt,name=genesis,proto3" json:"genesis,omitempty"`
 	Pledge        *Pledge    `protobuf:"bytes,6,opt,name=pledge,proto3" json:"pledge,omitempty"`
 	Removed       bool       `protobuf:"varint,7,opt,name=removed,proto3" json:"removed,omitempty"`
+	TimeScale     float64    `protobuf:"fixed64,8,opt,name=time_scale,json=timeScale,proto3" json:"time_scale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -579,6 +580,13 @@ func (x *Identity) GetRemoved() bool {
 	return false
 }
 
+func (x *Identity) GetTimeScale() float64 {
+	if x != nil {
+		return x.TimeScale
+	}
+	return 0
+}
+
 var File_rpc_peerpb_join_proto protoreflect.FileDescriptor
 
 const file_rpc_peerpb_join_proto_rawDesc = "" +
@@ -612,7 +620,7 @@ const file_rpc_peerpb_join_proto_rawDesc = "" +
 	"\x04user\x18\x01 \x01(\tR\x04user\"0\n" +
 	"\fMintKeyReply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\tR\x03key\"\xd4\x01\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\"\xf3\x01\n" +
 	"\bIdentity\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x12\n" +
@@ -620,7 +628,9 @@ const file_rpc_peerpb_join_proto_rawDesc = "" +
 	"\acluster\x18\x04 \x01(\tR\acluster\x12*\n" +
 	"\agenesis\x18\x05 \x01(\v2\x10.punt.fsm.UpdateR\agenesis\x12(\n" +
 	"\x06pledge\x18\x06 \x01(\v2\x10.punt.rpc.PledgeR\x06pledge\x12\x18\n" +
-	"\aremoved\x18\a \x01(\bR\aremoved2\xec\x01\n" +
+	"\aremoved\x18\a \x01(\bR\aremoved\x12\x1d\n" +
+	"\n" +
+	"time_scale\x18\b \x01(\x01R\ttimeScale2\xec\x01\n" +
 	"\x04Join\x123\n" +
 	"\x05Greet\x12\x16.punt.rpc.GreetRequest\x1a\x12.punt.rpc.Greeting\x12;\n" +
 	"\aReserve\x12\x18.punt.rpc.ReserveRequest\x1a\x16.punt.rpc.ReserveReply\x125\n" +

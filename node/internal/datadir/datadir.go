@@ -47,7 +47,7 @@ func NewID() string {
 
 // Open locks a directory, creating it if need be, and counts a boot. A blank directory gets a new node ID.
 func Open(files vfs.FS, path string) (*Dir, error) {
-	if err := makeDir(files, path); err != nil {
+	if err := MakeDir(files, path); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
 	d, err := lock(files, path)
@@ -109,6 +109,9 @@ func (d *Dir) Boot() uint64 { return d.current().Boot }
 // Cluster is the cluster's ID, or empty while the node is blank.
 func (d *Dir) Cluster() string { return d.current().Cluster }
 
+// TimeScale is the cluster's, which a member needs before it can start its meta replica.
+func (d *Dir) TimeScale() float64 { return d.current().TimeScale }
+
 // Genesis is the cluster's first update if this node is a founder, or else nil.
 func (d *Dir) Genesis() *pb.Update { return d.current().Genesis }
 
@@ -124,8 +127,10 @@ func (d *Dir) SetPledge(pledge *peerpb.Pledge) error {
 }
 
 // SetCluster makes a blank node a member. Only a founder has a genesis.
-func (d *Dir) SetCluster(cluster string, genesis *pb.Update) error {
-	return d.change(func(id *peerpb.Identity) { id.Cluster, id.Genesis, id.Pledge = cluster, genesis, nil })
+func (d *Dir) SetCluster(record *pb.Cluster, genesis *pb.Update) error {
+	return d.change(func(id *peerpb.Identity) {
+		id.Cluster, id.TimeScale, id.Genesis, id.Pledge = record.Id, record.TimeScale, genesis, nil
+	})
 }
 
 // SetRemoved records for good that the node was removed.
@@ -179,8 +184,7 @@ func (d *Dir) change(edit func(*peerpb.Identity)) error {
 		return err
 	}
 	b = append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(b)), b...)
-	create := func(name string) (file, error) { return d.fs.Create(name, vfs.WriteCategoryUnspecified) }
-	if err := replace(d.fs, d.fs.PathJoin(d.path, identityFile), b, create); err != nil {
+	if err := WriteFile(d.fs, d.fs.PathJoin(d.path, identityFile), b); err != nil {
 		return fmt.Errorf("write to data directory %s: %w", d.path, err)
 	}
 	d.identity = next

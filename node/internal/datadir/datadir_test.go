@@ -49,7 +49,7 @@ func TestIdentitySurvivesPowerCuts(t *testing.T) {
 	if cut(); d.Pledge().GetCluster() != "one" || d.Cluster() != "" {
 		t.Errorf("pledged: %v", d.identity)
 	}
-	check(t, d.SetCluster("one", &pb.Update{CodeKey: []byte("key")}))
+	check(t, d.SetCluster(&pb.Cluster{Id: "one"}, &pb.Update{CodeKey: []byte("key")}))
 	if cut(); d.Cluster() != "one" || string(d.Genesis().GetCodeKey()) != "key" || d.Pledge() != nil || d.Removed() {
 		t.Errorf("founded: %v", d.identity)
 	}
@@ -108,7 +108,7 @@ func TestPrivateFiles(t *testing.T) {
 		t.Errorf("the admin key is %q", got)
 	}
 
-	check(t, d.SetCluster("one", nil))
+	check(t, d.SetCluster(&pb.Cluster{Id: "one"}, nil))
 	check(t, os.Remove(filepath.Join(d.Path(), secretFile)))
 	_, err = d.SecretFile(false)
 	refused(t, err, "give the cluster's secret")

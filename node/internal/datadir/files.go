@@ -42,7 +42,7 @@ func (d *Dir) AdminKeyFile() string { return filepath.Join(d.path, adminKeyFile)
 func (d *Dir) WriteAdminKey(key string) error { return writePrivate(d.AdminKeyFile(), key) }
 
 func writePrivate(path, line string) error {
-	if err := makeDir(vfs.Default, filepath.Dir(path)); err != nil {
+	if err := MakeDir(vfs.Default, filepath.Dir(path)); err != nil {
 		return err
 	}
 	return replace(vfs.Default, path, []byte(line+"\n"), func(name string) (file, error) {
@@ -68,29 +68,37 @@ func replace(files vfs.FS, path string, contents []byte, create func(name string
 	if err := files.Rename(path+".new", path); err != nil {
 		return err
 	}
-	return syncDir(files, files.PathDir(path))
+	return SyncDir(files, files.PathDir(path))
 }
 
-// makeDir creates a directory and its parents, so that they survive a crash.
-func makeDir(files vfs.FS, path string) error {
+// MakeDir creates a directory and its parents, so that they survive a crash.
+func MakeDir(files vfs.FS, path string) error {
 	path = filepath.Clean(path)
 	parent := files.PathDir(path)
 	if _, err := files.Stat(path); err == nil || parent == path {
 		return nil
 	}
-	if err := makeDir(files, parent); err != nil {
+	if err := MakeDir(files, parent); err != nil {
 		return err
 	}
 	if err := files.MkdirAll(path, 0o700); err != nil {
 		return err
 	}
-	return syncDir(files, parent)
+	return SyncDir(files, parent)
 }
 
-func syncDir(files vfs.FS, path string) error {
+// SyncDir makes the names in a directory durable.
+func SyncDir(files vfs.FS, path string) error {
 	dir, err := files.OpenDir(path)
 	if err != nil {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// WriteFile replaces a file so that a crash leaves either its old or its new contents.
+func WriteFile(files vfs.FS, path string, contents []byte) error {
+	return replace(files, path, contents, func(name string) (file, error) {
+		return files.Create(name, vfs.WriteCategoryUnspecified)
+	})
 }

@@ -110,7 +110,7 @@ func (j *Joiner) enter(record *pb.Cluster, genesis *pb.Update) error {
 		}
 	}
 	j.mu.Lock()
-	err := j.Dir.SetCluster(record.Id, genesis)
+	err := j.Dir.SetCluster(record, genesis)
 	j.mu.Unlock()
 	if err != nil {
 		return err
