@@ -32,6 +32,8 @@ type request struct {
 	header http.Header
 	// body is sent as it is if it is a []byte, and otherwise as JSON.
 	body any
+	// upload, if set, gives each attempt a body that is too large to hold in memory.
+	upload func() io.Reader
 	// repeatable says that applying the request twice is the same as once. A GET always is.
 	repeatable bool
 	// timeout is how long a node may stay silent.
@@ -76,7 +78,11 @@ func (c *Client) attempt(ctx context.Context, base string, r request, body []byt
 	silence := time.AfterFunc(timeout, func() { cancel(fmt.Errorf("no answer for %s", timeout)) })
 	defer silence.Stop()
 
-	req, err := http.NewRequestWithContext(ctx, r.method, base+"/api/v1/"+r.path, bytes.NewReader(body))
+	var content io.Reader = bytes.NewReader(body)
+	if r.upload != nil {
+		content = observedReader{r.upload(), func() { silence.Reset(timeout) }}
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, base+"/api/v1/"+r.path, content)
 	if err != nil {
 		return final{err}
 	}

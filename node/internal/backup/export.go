@@ -7,7 +7,7 @@ import (
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/topology"
-	"github.com/punt/punt/rpc/api"
+	"github.com/punt/punt/node/internal/route"
 )
 
 // source is the shard groups, running or stopped.
@@ -60,7 +60,7 @@ func nextPage(ctx context.Context, from source, slots []uint32, cursor []byte) (
 	case err != nil:
 		return nil, fmt.Errorf("reading group %d: %w", group, err)
 	case page.Status == pb.Status_WRONG_SLOT:
-		return nil, api.NewProblem(api.CodeUnavailable, "slots of group %d are stuck in a move; see punt status", group)
+		return nil, fmt.Errorf("%w: slots of group %d are moving; see punt status", route.ErrUnavailable, group)
 	case page.Status != pb.Status_OK:
 		return nil, fmt.Errorf("group %d answered an export with %v", group, page.Status)
 	}

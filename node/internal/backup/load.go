@@ -2,12 +2,13 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
-	"github.com/punt/punt/node/internal/problem"
+	"github.com/punt/punt/node/internal/route"
 	"github.com/punt/punt/rpc/api"
 	file "github.com/punt/punt/rpc/backup"
 )
@@ -56,7 +57,7 @@ func commandFor(r *pb.Record) *pb.Command {
 
 func (l *loader) write(ctx context.Context, commands []*pb.Command) error {
 	return persist(ctx, func() (done bool, err error) {
-		l.report(api.RestoreProgress{Links: l.progress.Links, Total: l.progress.Total})
+		l.tell()
 		var again []*pb.Command
 		for i, outcome := range l.router.WriteAll(ctx, commands) {
 			failure := outcome.Err
@@ -75,10 +76,15 @@ func (l *loader) write(ctx context.Context, commands []*pb.Command) error {
 	})
 }
 
+// tell reports how far the restore has come. The notes wait for its end.
+func (l *loader) tell() {
+	l.report(api.RestoreProgress{Links: l.progress.Links, Total: l.progress.Total})
+}
+
 func (l *loader) tally(link *pb.Link, status pb.Status) error {
 	switch {
 	case status == pb.Status_BUSY:
-		return api.NewProblem(api.CodeUnavailable, "the cluster is too busy")
+		return route.ErrUnavailable
 	case status != pb.Status_OK && status != pb.Status_TAKEN && status != pb.Status_CONFLICT:
 		return fmt.Errorf("a group answered a restored record with %v", status)
 	case !isLink(link):
@@ -94,6 +100,5 @@ func (l *loader) tally(link *pb.Link, status pb.Status) error {
 
 // retriable says that an error may pass. Everything that this package sends is safe to send twice.
 func retriable(err error) bool {
-	code := problem.From(err).Code
-	return code == api.CodeUnavailable || code == api.CodeOutcomeUnknown
+	return errors.Is(err, route.ErrUnavailable) || errors.Is(err, route.ErrUnknown)
 }

@@ -168,7 +168,7 @@ func movingTo(c *pb.Cluster, slot, group uint32) bool {
 
 func (r *rescue) lacking(what string) error {
 	lines := append([]string{"these directories lack " + what + "; add the data directories of more nodes"}, r.Notes...)
-	return errors.New(strings.Join(lines, "\n"))
+	return errors.New(strings.Join(lines, "; "))
 }
 
 func (r *rescue) GroupOf(slot uint32) uint32 { return r.chosen[slot] }

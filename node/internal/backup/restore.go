@@ -82,7 +82,7 @@ func (s *Service) restore(ctx context.Context, caller *pb.User, open func() (*fi
 	if !begun {
 		// Domains and blocked hosts must be in force before their links are. The marker comes after them, so a second run
 		// never brings back a key that was revoked since the first.
-		if l.progress.Notes, err = s.addAccounts(ctx, caller, backup.Head); err != nil {
+		if l.progress.Notes, err = s.addAccounts(ctx, caller, backup.Head, l.tell); err != nil {
 			return err
 		}
 		if marker, err = s.mark(ctx, marker, backup.Id, false); err != nil {
@@ -139,14 +139,17 @@ func (s *Service) checkRoom(ctx context.Context, backup *file.Reader, marker *pb
 	})
 }
 
-func (s *Service) addAccounts(ctx context.Context, caller *pb.User, head file.Head) (notes []string, err error) {
+// addAccounts calls beforeWrite once nothing is left to refuse.
+func (s *Service) addAccounts(ctx context.Context, caller *pb.User, head file.Head, beforeWrite func()) (notes []string, err error) {
 	for more := true; more && err == nil; {
 		err = s.meta.Update(ctx, func(state *meta.State) (update *pb.Update, err error) {
 			// An upload can take long enough for its sender to be dismissed.
 			if user := state.Users[caller.Name]; user.GetRetired() || user.GetRole() != api.RoleAdmin {
 				return nil, api.NewProblem(api.CodeForbidden, "only an admin may restore a backup, and %s is no longer one", caller.Name)
 			}
-			update, notes, err = missingAccounts(state, head)
+			if update, notes, err = missingAccounts(state, head); err == nil {
+				beforeWrite()
+			}
 			more = update != nil
 			return update, err
 		})

@@ -100,6 +100,9 @@ func (d *Dir) Close() error { return d.lock.Close() }
 // Path is the directory's name, as it was given.
 func (d *Dir) Path() string { return d.path }
 
+// GroupsDir holds a directory for each replica, named by its group.
+func (d *Dir) GroupsDir() string { return d.fs.PathJoin(d.path, groupsDir) }
+
 // ID is the node's.
 func (d *Dir) ID() string { return d.current().Node }
 

@@ -1,0 +1,72 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/punt/punt/rpc/api"
+	"github.com/punt/punt/rpc/backup"
+)
+
+// restoreTimeout leaves a node time to check a large backup, which it does in silence.
+const restoreTimeout = 15 * time.Minute
+
+// Backup writes a backup of the cluster. After an error, what it has written is of no use.
+func (c *Client) Backup(ctx context.Context, to io.Writer) error {
+	return c.do(ctx, request{method: http.MethodGet, path: "backup", timeout: bulkTimeout}, func(body io.Reader) error {
+		written, err := io.Copy(to, body)
+		if err != nil && written > 0 {
+			return final{fmt.Errorf("the backup broke off; run it again (%w)", err)}
+		}
+		return err
+	})
+}
+
+// Restore loads a backup of this size into a cluster that has no links, and returns the last report. It calls progress
+// with each one before that. If it fails after the first, calling it again with the same backup finishes the work.
+func (c *Client) Restore(ctx context.Context, file io.ReaderAt, size int64, progress func(api.RestoreProgress)) (*api.RestoreProgress, error) {
+	r := request{
+		method: http.MethodPost,
+		path:   "restore",
+		// A node that refuses the key says so before the upload.
+		header:     http.Header{"Content-Type": {backup.MediaType}, "Expect": {"100-continue"}},
+		upload:     func() io.Reader { return io.NewSectionReader(file, 0, size) },
+		repeatable: true,
+		timeout:    restoreTimeout,
+	}
+	var last api.RestoreProgress
+	err := c.do(ctx, r, func(body io.Reader) error {
+		for lines := json.NewDecoder(body); ; progress(last) {
+			var next api.RestoreProgress
+			err := lines.Decode(&next)
+			if next.Error != nil {
+				err = next.Error
+			}
+			if err != nil {
+				return final{fmt.Errorf("the restore stopped after %d of %d links; run it again to finish (%w)", last.Links, last.Total, err)}
+			}
+			if last = next; last.Done {
+				return nil
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &last, nil
+}
+
+// observedReader tells of each read, which for an upload is a sign that the node is taking it.
+type observedReader struct {
+	io.Reader
+	onRead func()
+}
+
+func (o observedReader) Read(p []byte) (int, error) {
+	o.onRead()
+	return o.Reader.Read(p)
+}
