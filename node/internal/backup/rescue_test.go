@@ -30,9 +30,9 @@ func crashedNode(t *testing.T, cluster string, term uint64, groups logs) string 
 	dir, err := datadir.Open(vfs.Default, t.TempDir())
 	check(t, err)
 	defer dir.Close()
-	check(t, dir.SetCluster(cluster, nil))
 	groups = maps.Clone(groups)
 	layout := &pb.Cluster{Id: cluster, Slots: slices.Repeat([]uint32{1}, topology.Slots)}
+	check(t, dir.SetCluster(layout, nil))
 	groups[topology.Meta] = []*pb.Command{{Kind: &pb.Command_Update{Update: &pb.Update{Cluster: layout}}}}
 	for group, commands := range groups {
 		replica, err := raftstore.OpenDir(vfs.Default, filepath.Join(dir.GroupsDir(), fmt.Sprint(group)))
