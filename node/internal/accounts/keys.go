@@ -61,15 +61,21 @@ func (s *Service) MintKey(ctx context.Context, name string) (*api.Key, error) {
 	})
 }
 
-// DeleteKey revokes a key. No node accepts it once this returns.
+// DeleteKey revokes a key. No node accepts it once this returns, even if it finds the key gone already.
 func (s *Service) DeleteKey(ctx context.Context, caller *pb.User, id string) error {
-	return s.meta.Update(ctx, func(state *meta.State) (*pb.Update, error) {
-		if key := state.Keys[id]; key == nil || !manages(activeUser(state, caller.Name), key.User) {
-			// The ID is not repeated, in case it is a whole key.
-			return nil, api.NewProblem(api.CodeNotFound, "you have no key with that ID; it is the %d characters after %s", idDigits, keyPrefix)
+	found := false
+	err := s.meta.Update(ctx, func(state *meta.State) (*pb.Update, error) {
+		key := state.Keys[id]
+		if found = key != nil && manages(activeUser(state, caller.Name), key.User); !found {
+			return nil, nil
 		}
 		return &pb.Update{DeleteKeys: []string{id}}, nil
 	})
+	if err == nil && !found {
+		// The ID is not repeated, in case it is a whole key.
+		return api.NewProblem(api.CodeNotFound, "you have no key with that ID; it is the %d characters after %s", idDigits, keyPrefix)
+	}
+	return err
 }
 
 func (s *Service) addKey(ctx context.Context, name string, prepare func(*meta.State) (*pb.Update, error)) (*api.Key, error) {

@@ -92,16 +92,19 @@ func (s *Service) EditUser(ctx context.Context, caller *pb.User, name string, pa
 	return showUser(user), err
 }
 
-// DeleteUser revokes a user's keys and retires their name. Their links stay.
+// DeleteUser revokes a user's keys and retires their name. Their links stay. No node accepts their keys once this
+// returns, even if it finds the user gone already.
 func (s *Service) DeleteUser(ctx context.Context, caller *pb.User, name string) error {
-	return s.updateAsAdmin(ctx, caller, "delete a user", func(state *meta.State) (*pb.Update, error) {
-		old, err := existingUser(state, resolve(caller, name))
-		if err != nil {
-			return nil, err
+	var missing error
+	err := s.updateAsAdmin(ctx, caller, "delete a user", func(state *meta.State) (*pb.Update, error) {
+		var old *pb.User
+		if old, missing = existingUser(state, resolve(caller, name)); old == nil {
+			return nil, nil
 		}
 		retired := &pb.User{Name: old.Name, CreatedAt: old.CreatedAt, Retired: true}
 		return &pb.Update{Users: []*pb.User{retired}, DeleteKeys: keyIDs(state, old.Name)}, keepAnAdmin(state, old, retired)
 	})
+	return cmp.Or(err, missing)
 }
 
 func checkNewName(state *meta.State, name string) error {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/punt/punt/node/internal/route"
 	"github.com/punt/punt/rpc/api"
 )
 
@@ -22,7 +23,9 @@ func From(err error) *api.Problem {
 		return p
 	}
 	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, route.ErrUnavailable) && !errors.Is(err, route.ErrUnknown):
+		return api.NewProblem(api.CodeUnavailable, "%v; nothing was written, so try again", err)
+	case errors.Is(err, route.ErrUnknown), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return api.NewProblem(api.CodeOutcomeUnknown, "%v; check whether the request took effect before you repeat it", err)
 	}
 	return api.NewProblem(api.CodeInternal, "%v", err)
