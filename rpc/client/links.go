@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -61,10 +62,18 @@ func (c *Client) CreateLinks(ctx context.Context, links []api.NewLink) ([]api.Ba
 		}
 		return again
 	})
-	if best != nil {
-		return best, nil
+	if best == nil {
+		return nil, err
 	}
-	return nil, err
+	// An attempt whose reply was lost may have made what an earlier one turned away.
+	if lost, ok := errors.AsType[*api.Problem](err); ok && classify(lost) == unknown {
+		for i, result := range best {
+			if result.Error != nil && classify(result.Error) != refused {
+				best[i].Error = lost
+			}
+		}
+	}
+	return best, nil
 }
 
 // Link returns a link.

@@ -82,13 +82,9 @@ func listDomains(hosts []string) string {
 	if hosts[0] == "" {
 		hosts[0] = "the default"
 	}
-	return firstFew(hosts)
-}
-
-func firstFew(names []string) string {
 	const few = 10
-	if len(names) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+	if len(hosts) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(hosts[:few], ", "), len(hosts)-few)
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(hosts, ", ")
 }

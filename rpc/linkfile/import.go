@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -26,14 +27,13 @@ type ImportOptions struct {
 	DryRun bool
 	// Domains maps the file's domains to the cluster's, with "" for the default on either side.
 	Domains map[string]string
-	// User owns every link. If it is empty the caller does, but see Owners.
+	// User owns every link. If it is empty, Caller does; but an admin keeps the owners that punt's own export names.
 	User string
 
+	Caller api.User
 	// Registered is the cluster's domains, and BaseURL its setting, whose host is the default domain.
 	Registered []string
 	BaseURL    string
-	// Owners is the users who keep the links that punt's own export says are theirs.
-	Owners []string
 
 	// Refused, if set, is told of each refusal, in the file's order.
 	Refused func(Refusal)
@@ -69,6 +69,10 @@ type Summary struct {
 // send its links, several batches at a time. It overwrites no link, and after an error can simply be run again. The
 // callbacks run on the caller's goroutine.
 func Import(ctx context.Context, to Importer, file io.ReadSeeker, o ImportOptions) (Summary, error) {
+	admin := o.Caller.Role == api.RoleAdmin
+	if !admin && o.User != "" && o.User != o.Caller.Name {
+		return Summary{}, errors.New("only an admin may give links to another user")
+	}
 	found, err := survey(ctx, file, o)
 	if err != nil {
 		return Summary{}, err
@@ -78,9 +82,8 @@ func Import(ctx context.Context, to Importer, file io.ReadSeeker, o ImportOption
 		return Summary{}, err
 	}
 	notices = append(append([]string{}, found.notices...), notices...)
-	if len(found.strangers) > 0 {
-		notices = append(notices, fmt.Sprintf("the links of %s go to the importing user; only an admin can keep an owner, "+
-			"and only one who is a user here", firstFew(slices.Sorted(maps.Keys(found.strangers)))))
+	if found.otherOwners && o.User == "" && !admin {
+		notices = append(notices, fmt.Sprintf("every link goes to %s; only an admin's import keeps the file's owners", o.Caller.Name))
 	}
 
 	p := newPipeline(ctx, to, o, found.links)
@@ -96,7 +99,7 @@ func Import(ctx context.Context, to Importer, file io.ReadSeeker, o ImportOption
 				return fmt.Errorf("%s: the file changed while it was being read", row.Place)
 			}
 			record.Domain = domain
-			if o.User != "" || !found.owners[record.User] {
+			if o.User != "" || !admin {
 				record.User = o.User
 			}
 		}
@@ -113,17 +116,13 @@ func Import(ctx context.Context, to Importer, file io.ReadSeeker, o ImportOption
 type findings struct {
 	links   int
 	domains map[string]bool
-	// owners keep their links, and strangers do not.
-	owners, strangers map[string]bool
-	notices           []string
+	// otherOwners says that the file gives some link to somebody other than the caller.
+	otherOwners bool
+	notices     []string
 }
 
 func survey(ctx context.Context, file io.ReadSeeker, o ImportOptions) (f findings, err error) {
-	const maxStrangers = 1000
-	f = findings{domains: map[string]bool{}, owners: map[string]bool{}, strangers: map[string]bool{}}
-	for _, name := range o.Owners {
-		f.owners[name] = true
-	}
+	f.domains = map[string]bool{}
 	f.notices, err = Read(file, o.Format, func(row Row) error {
 		if f.links++; row.Err != nil {
 			return ctx.Err()
@@ -133,9 +132,7 @@ func survey(ctx context.Context, file io.ReadSeeker, o ImportOptions) (f finding
 				return fmt.Errorf("%s: the file has over %d domains; is that column the targets' domains? Then remove it", row.Place, maxDomains)
 			}
 		}
-		if name := row.Record.User; o.User == "" && name != "" && !f.owners[name] && len(f.strangers) < maxStrangers {
-			f.strangers[fmt.Sprintf("%.64s", name)] = true
-		}
+		f.otherOwners = f.otherOwners || row.Record.User != "" && row.Record.User != o.Caller.Name
 		return ctx.Err()
 	})
 	return f, err

@@ -1,0 +1,74 @@
+package linkfile
+
+import (
+	"bytes"
+	"encoding/csv"
+	"io"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/punt/punt/rpc/api"
+)
+
+func checkRoundTrip(t rapid.TB, records []api.Record) {
+	for name, newWriter := range map[string]func(io.Writer) Writer{"CSV": NewCSVWriter, "JSON": NewJSONWriter} {
+		var file bytes.Buffer
+		w := newWriter(&file)
+		for _, record := range records {
+			if record.ShortCode != "" {
+				record.ShortURL = "https://s.example/" + record.ShortCode
+			}
+			must(0, w.Write(&record))
+		}
+		must(0, w.Flush())
+
+		var back []api.Record
+		_, err := Read(bytes.NewReader(file.Bytes()), Format{}, func(row Row) error {
+			back = append(back, row.Record)
+			return row.Err
+		})
+		if err != nil || !reflect.DeepEqual(back, records) {
+			t.Fatalf("%s: %v\n%s\ngot  %#v\nwant %#v", name, err, &file, back, records)
+		}
+		if name != "CSV" {
+			continue
+		}
+		for _, row := range must(csv.NewReader(&file).ReadAll()) {
+			for _, cell := range row {
+				if strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
+					t.Fatalf("a spreadsheet would run %q", cell)
+				}
+			}
+		}
+	}
+}
+
+func TestExportsComeBackUnchanged(t *testing.T) {
+	text := rapid.StringOfN(rapid.RuneFrom([]rune("a1=+-@'\"|,;[]\\ \t\r\n\ufeffé🎉")), 0, 6, -1)
+	tag := text.Filter(func(s string) bool { return s != "" && s == strings.TrimSpace(s) })
+	moment := rapid.Ptr(rapid.Map(rapid.Int64Range(1e6, 4e15), func(n int64) time.Time { return time.UnixMicro(n).UTC() }), true)
+	record := rapid.Custom(func(t *rapid.T) api.Record {
+		r := api.Record{
+			ShortCode:      rapid.SampledFrom([]string{"abc", "007", "-x", "docs/größe", "v1.2/x"}).Draw(t, "code"),
+			LongURL:        `https://e.example/?a=1,2;b='x'`,
+			Domain:         rapid.SampledFrom([]string{"", "go.example"}).Draw(t, "domain"),
+			User:           "ci",
+			Title:          text.Draw(t, "title"),
+			Tags:           append([]string(nil), rapid.SliceOfN(tag, 0, 3).Draw(t, "tags")...),
+			RedirectStatus: 301,
+			CreatedAt:      moment.Draw(t, "created"), UpdatedAt: moment.Draw(t, "updated"),
+			StartsAt: moment.Draw(t, "starts"), ExpiresAt: moment.Draw(t, "expires"),
+			Visits: rapid.Uint64().Draw(t, "visits"), Bots: 3, MaxVisits: 9, CacheSeconds: 60,
+			UsedVisits:   rapid.Uint64Max(1).Draw(t, "used"),
+			ForwardQuery: rapid.Bool().Draw(t, "forward"),
+			PasswordHash: rapid.SampledFrom([]string{"", "$argon2id$v=19$m=1,t=2,p=1$a$b"}).Draw(t, "hash"),
+		}
+		r.HasPassword = r.PasswordHash != ""
+		return r
+	})
+	rapid.Check(t, func(t *rapid.T) { checkRoundTrip(t, rapid.SliceOfN(record, 1, 8).Draw(t, "records")) })
+}
