@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
@@ -61,9 +60,7 @@ type restless struct {
 }
 
 func (r *restless) apply(group uint64, commands ...*pb.Command) {
-	s := r.stores[group]
-	_, err := s.Apply(r.machines[group], []store.Entry{{Index: s.Applied() + 1, Data: entry(r.t, commands...)}})
-	check(r.t, err)
+	apply(r.t, r.stores[group], r.machines[group], commands...)
 }
 
 func (r *restless) GroupOf(slot uint32) uint32 {
@@ -91,9 +88,7 @@ func TestExportFollowsASlotThatMovesHalfwayThrough(t *testing.T) {
 	r := &restless{t: t, slot: topology.LinkSlot("", "abcde")}
 	for i := range r.stores {
 		var err error
-		r.stores[i], err = store.Open("", store.Options{FS: vfs.NewMem()})
-		check(t, err)
-		defer r.stores[i].Close()
+		r.stores[i] = openStore(t)
 		r.machines[i], err = shard.Open(r.stores[i])
 		check(t, err)
 	}
