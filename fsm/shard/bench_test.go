@@ -46,11 +46,11 @@ func inEntries(r *replica, n int, command func(i int) proto.Message) {
 	}
 }
 
-// BenchmarkMillionLinks reads and writes one group that has a million links on disk and 64 MiB of cache. One in five has
+// BenchmarkMillionLinks reads and writes one group that has a million links on disk and the cache that a node has by default. One in five has
 // visits, by Zipf's law, at some time in the last two hours.
 func BenchmarkMillionLinks(b *testing.B) {
 	const links, withVisits = 1_000_000, 200_000
-	cache := pebble.NewCache(64 << 20)
+	cache := pebble.NewCache(192 << 20)
 	defer cache.Unref()
 	r := openReplica(b, b.TempDir(), store.Options{Cache: cache})
 	r.must(pb.Status_OK, &pb.Seed{Slots: allSlots()})

@@ -59,12 +59,20 @@ func (c *Client) Changed() <-chan struct{} {
 
 // Leased returns a state that has every Update that has returned. While the lease holds it needs no network.
 func (c *Client) Leased(ctx context.Context) (*meta.State, error) {
-	if replica := c.set.Replica(topology.Meta); replica != nil && replica.Leased() {
-		if state := replica.Meta(); state.Revision > 0 {
-			return state, nil
-		}
+	if state := c.Held(); state != nil {
+		return state, nil
 	}
 	return c.Confirmed(ctx)
+}
+
+// Held is Leased for a caller that cannot wait. It is nil if the node has no lease.
+func (c *Client) Held() *meta.State {
+	if replica := c.set.Replica(topology.Meta); replica != nil && replica.Leased() {
+		if state := replica.Meta(); state.Revision > 0 {
+			return state
+		}
+	}
+	return nil
 }
 
 // Confirmed returns a state that has everything that was committed before the call.
@@ -166,17 +174,19 @@ func (c *Client) update(ctx context.Context, decide func(*meta.State) (*pb.Updat
 	return 0, busy
 }
 
-// Found proposes a cluster's first update until the node's copy has one, or ctx ends. Every founder does so.
-func (c *Client) Found(ctx context.Context, genesis *pb.Update) {
+// AwaitGenesis reports whether the node's copy got the cluster's first update before ctx ended. A founder, who has that
+// update, proposes it if it leads.
+func (c *Client) AwaitGenesis(ctx context.Context, genesis *pb.Update) bool {
 	for c.Local().Revision == 0 {
-		if c.router.Leads(topology.Meta) {
+		if genesis != nil && c.router.Leads(topology.Meta) {
 			// Whatever the outcome, the loop's condition has the answer.
 			_, _ = c.router.WriteGroup(ctx, topology.Meta, &pb.Command{Kind: &pb.Command_Update{Update: genesis}})
 		}
 		if !clock.Sleep(ctx, 10*time.Millisecond) {
-			return
+			return false
 		}
 	}
+	return true
 }
 
 // TakeBlock takes counter values that no node has had or will have. It returns nil once a length has none left.

@@ -16,9 +16,14 @@ const ContentType = "text/html; charset=utf-8"
 var (
 	//go:embed page.html
 	source string
+	//go:embed theme.css
+	theme string
 	//go:embed page.css
-	style string
+	layout string
 )
+
+// Theme returns the CSS that sets the font and the colours, for other pages to look like these.
+func Theme() string { return theme }
 
 // Kind chooses a page.
 type Kind string
@@ -56,6 +61,7 @@ type Renderer struct {
 
 // New returns a Renderer.
 func New() *Renderer {
+	style := theme + layout
 	sum := sha256.Sum256([]byte(style))
 	functions := template.FuncMap{"style": func() template.CSS { return template.CSS(style) }}
 	r := &Renderer{

@@ -2,9 +2,7 @@ package route
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/punt/punt/fsm/pb"
@@ -20,24 +18,29 @@ const (
 	peekWait = 250 * time.Millisecond
 )
 
-// Visit returns what a code holds, or nil: a link that may be expired, or a tombstone. A replica under lease answers
-// for a link that is there, and the leader for everything else. Neither string is kept.
-func (r *Router) Visit(ctx context.Context, domain, code string) (*pb.Link, error) {
+// Hit returns a live link if this node's own replica may answer for it, and otherwise nil. It never waits, and keeps
+// neither string.
+func (r *Router) Hit(domain, code string) *pb.Link {
 	slot := topology.LinkSlot(domain, code)
 	id := r.GroupOf(slot)
-	replica := r.set.Replica(id)
-	if replica != nil && id != topology.Meta {
+	if replica := r.set.Replica(id); replica != nil && id != topology.Meta {
 		if link := replica.Hit(slot, domain, code); r.live(link) {
 			r.localReads.Inc()
-			return link, nil
+			return link
 		}
 	}
+	return nil
+}
+
+// Visit returns what a code holds, or nil: a link that may be expired, or a tombstone. A replica under lease answers
+// for a link that is there, and the leader for everything else.
+func (r *Router) Visit(ctx context.Context, domain, code string) (*pb.Link, error) {
+	if link := r.Hit(domain, code); link != nil {
+		return link, nil
+	}
 	r.forwarded.Inc()
-	ctx, cancel := context.WithTimeout(ctx, readWait)
-	defer cancel()
-	domain, code = strings.Clone(domain), strings.Clone(code)
-	if replica == nil || !replica.Leased() {
-		if link := r.peek(ctx, &peerpb.PeekRequest{Group: id, Domain: domain, Code: code}); r.live(link) {
+	if id := r.GroupOf(topology.LinkSlot(domain, code)); !r.leased(id) {
+		if link := r.peek(ctx, &peerpb.PeekRequest{Group: id, Domain: domain, Code: code}).GetLink(); r.live(link) {
 			return link, nil
 		}
 	}
@@ -55,22 +58,30 @@ func (r *Router) live(link *pb.Link) bool {
 	return link.StartsAt <= now && (link.ExpiresAt == 0 || now < link.ExpiresAt)
 }
 
-// Stale returns a live link from any copy, lease or no lease. It never says that a link is not there.
-func (r *Router) Stale(ctx context.Context, domain, code string) (*pb.Link, error) {
-	request := &peerpb.PeekRequest{Group: r.GroupOf(topology.LinkSlot(domain, code)), Domain: strings.Clone(domain), Code: strings.Clone(code), Stale: true}
-	own, err := r.set.Peek(ctx, request)
-	link := own.GetLink()
+// Lapsed reports whether the replica that would answer a visit has no lease: the node's own, or else all within reach.
+func (r *Router) Lapsed(ctx context.Context, domain, code string) bool {
+	id := r.GroupOf(topology.LinkSlot(domain, code))
+	if replica := r.set.Replica(id); replica != nil {
+		return !replica.Leased()
+	}
+	return r.peek(ctx, &peerpb.PeekRequest{Group: id, Domain: domain, Code: code}) == nil
+}
+
+// Stale returns a live link from any copy, lease or no lease. Nil does not mean that the link is not there.
+func (r *Router) Stale(ctx context.Context, domain, code string) *pb.Link {
+	request := &peerpb.PeekRequest{Group: r.GroupOf(topology.LinkSlot(domain, code)), Domain: domain, Code: code, Stale: true}
+	reply, err := r.set.Peek(ctx, request)
 	if err != nil {
-		link = r.peek(ctx, request)
+		reply = r.peek(ctx, request)
 	}
-	if !r.live(link) || link.Deleted || link.MaxVisits != 0 {
-		return nil, unavailable(errors.New("no copy within reach can answer for the link"))
+	if link := reply.GetLink(); r.live(link) && !link.Deleted && link.MaxVisits == 0 {
+		return link
 	}
-	return link, nil
+	return nil
 }
 
 // peek returns the answer of the first other replica that gives one.
-func (r *Router) peek(ctx context.Context, request *peerpb.PeekRequest) *pb.Link {
+func (r *Router) peek(ctx context.Context, request *peerpb.PeekRequest) *peerpb.PeekReply {
 	select {
 	case r.peeks <- struct{}{}:
 		defer func() { <-r.peeks }()
@@ -91,7 +102,7 @@ func (r *Router) peek(ctx context.Context, request *peerpb.PeekRequest) *pb.Link
 		cancel()
 		if err == nil {
 			p.peeked.Store(&node)
-			return reply.Link
+			return reply
 		}
 	}
 	return nil
