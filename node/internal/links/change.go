@@ -1,0 +1,120 @@
+package links
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/rpc/api"
+)
+
+const (
+	// contestTime bounds the wait behind other changes to a link. It outlasts one that waits out a lease.
+	contestTime = 10 * time.Second
+	firstPause  = 2 * time.Millisecond
+	longPause   = 100 * time.Millisecond
+)
+
+// Match is the versions that an If-Match header allows. Nil allows any, and one that is empty but not nil allows none.
+type Match []uint64
+
+// Edit applies a patch to a link, and returns once every node shows it.
+func (s *Service) Edit(ctx context.Context, caller Caller, domain, code string, patch api.LinkPatch, match Match) (*api.Link, error) {
+	c, err := s.beginReading(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	var edited *pb.Listed
+	var hash string
+	err = c.change(ctx, domain, code, match, false, func(current *pb.Listed) (*pb.Link, error) {
+		next := proto.CloneOf(current.Link)
+		if err := c.set(next, patch); err != nil {
+			return nil, err
+		}
+		// The slow steps depend only on the patch, so later attempts skip them.
+		if edited == nil && next.Url != current.Link.Url {
+			err = c.checkTarget(ctx, next.Url)
+		}
+		if edited == nil && err == nil {
+			hash, err = c.hash(ctx, patch.Password.Value)
+		}
+		if patch.Password.Set {
+			next.PasswordHash = hash
+		}
+		c.advance(next)
+		edited = &pb.Listed{Link: next, Visits: current.Visits, Bots: current.Bots}
+		return next, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.show(edited), nil
+}
+
+// Delete leaves a tombstone, so that the code is not given out again. With release, an admin frees the code instead,
+// also that of a link deleted earlier.
+func (s *Service) Delete(ctx context.Context, caller Caller, domain, code string, release bool, match Match) error {
+	c, err := s.beginReading(ctx, caller)
+	if err != nil {
+		return err
+	}
+	return c.change(ctx, domain, code, match, release && c.caller.admin(), func(current *pb.Listed) (*pb.Link, error) {
+		if release {
+			return nil, c.caller.need("free a code", api.RoleAdmin)
+		}
+		l := current.Link
+		tombstone := &pb.Link{
+			Domain: l.Domain, Code: l.Code, User: l.User, CreatedAt: l.CreatedAt, UpdatedAt: l.UpdatedAt,
+			Version: l.Version, Origin: l.Origin, Deleted: true,
+		}
+		c.advance(tombstone)
+		return tombstone, nil
+	})
+}
+
+// advance makes l its own next version. Its times never go back, whatever the nodes' clocks say.
+func (c *call) advance(l *pb.Link) {
+	l.Version++
+	l.UpdatedAt = max(c.clock().UnixMicro(), l.CreatedAt+1, l.UpdatedAt+1)
+	l.Intent = 0
+}
+
+// change reads a link, decides what it becomes, and proposes that for just the version read. Every refusal rests on a
+// confirmed read, so it was true at some moment during the request.
+func (c *call) change(ctx context.Context, domain, code string, match Match, orTombstone bool, decide func(*pb.Listed) (*pb.Link, error)) error {
+	giveUp := time.Now().Add(contestTime)
+	for pause := firstPause; time.Now().Before(giveUp); pause = min(2*pause, longPause) {
+		answer, err := c.find(ctx, domain, code, orTombstone)
+		if err != nil {
+			return err
+		}
+		if err := c.caller.mayChange(); err != nil {
+			return err
+		}
+		l := answer.Link
+		if match != nil && !slices.Contains(match, l.Version) {
+			return api.FieldProblem(api.CodeVersionMismatch, "If-Match", "the link is at version %d; read it again", l.Version)
+		}
+		change := &pb.Change{Domain: l.Domain, Code: l.Code, Version: l.Version, Origin: l.Origin}
+		if change.Link, err = decide(listed(answer)); err != nil {
+			return err
+		}
+		result, err := c.router.Write(ctx, &pb.Command{Kind: &pb.Command_Change{Change: change}})
+		if err != nil || result.Status == pb.Status_OK {
+			return err
+		}
+		if !slices.Contains([]pb.Status{pb.Status_BUSY, pb.Status_CONFLICT, pb.Status_NOT_FOUND}, result.Status) {
+			return unexpected(result.Status)
+		}
+		select {
+		case <-ctx.Done():
+			return notWritten(ctx.Err())
+		case <-time.After(rand.N(pause)):
+		}
+	}
+	return notWritten(errContended)
+}
