@@ -1,0 +1,76 @@
+package visit
+
+import (
+	"context"
+	"time"
+
+	"github.com/punt/punt/fsm/link"
+	"github.com/punt/punt/fsm/meta"
+	"github.com/punt/punt/fsm/pb"
+)
+
+// rules is what one revision of the meta group says about visits. It never changes.
+type rules struct {
+	state   *meta.State
+	blocked link.Blocklist
+}
+
+func (h *Handler) rulesOf(state *meta.State) *rules {
+	current := h.latest.Load()
+	if current == nil || current.state.Revision != state.Revision {
+		current = &rules{state: state, blocked: link.NewBlocklist(state.Settings.BlockedHosts)}
+		h.latest.Store(current)
+	}
+	return current
+}
+
+// domain returns the registered domain that a Host header names, or nil for the default.
+func (r *rules) domain(host string) *pb.Domain {
+	if len(r.state.Domains) == 0 {
+		return nil
+	}
+	return r.state.Domains[link.RequestHost(host)]
+}
+
+// stateOf takes a link to a blocked host for one that is not there.
+func (r *rules) stateOf(l *pb.Link, now time.Time) link.State {
+	if l != nil && r.blocked.Blocks(l.Url) {
+		l = nil
+	}
+	return link.StateAt(l, now.UnixMicro())
+}
+
+// found is what the cluster holds for a host and a code.
+type found struct {
+	rules *rules
+	link  *pb.Link
+	// stale marks an answer from a copy with no lease.
+	stale                          bool
+	rootRedirect, notFoundRedirect string
+}
+
+// find looks a code up, wherever that takes it. For no code, it finds only the domain's redirects.
+func (h *Handler) find(ctx context.Context, host, code string) (found, error) {
+	if local := h.Metadata.Local(); local.Settings.StaleRedirects && code != "" {
+		rules := h.rulesOf(local)
+		domain := rules.domain(host).GetHost()
+		if h.Metadata.Held() == nil || h.Router.Lapsed(ctx, domain, code) {
+			if l := h.Router.Stale(ctx, domain, code); l != nil {
+				return found{rules: rules, link: l, stale: true}, nil
+			}
+		}
+	}
+	state, err := h.Metadata.Leased(ctx)
+	if err != nil {
+		return found{}, err
+	}
+	f := found{rules: h.rulesOf(state), rootRedirect: state.Settings.RootRedirect, notFoundRedirect: state.Settings.NotFoundRedirect}
+	domain := f.rules.domain(host)
+	if domain != nil {
+		f.rootRedirect, f.notFoundRedirect = domain.RootRedirect, domain.NotFoundRedirect
+	}
+	if code != "" {
+		f.link, err = h.Router.Visit(ctx, domain.GetHost(), code)
+	}
+	return f, err
+}

@@ -1,0 +1,138 @@
+package visit
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/punt/punt/fsm/link"
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/node/internal/pages"
+	"github.com/punt/punt/rpc/api"
+)
+
+// reply is the answer to a visit: a redirect, or else a body.
+type reply struct {
+	status   int
+	location string
+	// maxAge is how many seconds a cache may keep a redirect.
+	maxAge int64
+	stale  bool
+
+	mediaType  string
+	body       []byte
+	retryAfter int
+}
+
+// cacheControl appends that header's value to a buffer.
+func (out *reply) cacheControl(to []byte) []byte {
+	if out.maxAge <= 0 || out.stale {
+		return append(to, "no-store"...)
+	}
+	return strconv.AppendInt(append(to, "public, max-age="...), out.maxAge, 10)
+}
+
+// rareHeaders gives the headers that an ordinary redirect does not have.
+func (h *Handler) rareHeaders(out *reply, set func(name, value string)) {
+	if out.stale {
+		set("Punt-Stale", "true")
+	}
+	if out.body == nil {
+		return
+	}
+	set("Content-Type", out.mediaType)
+	set("Content-Security-Policy", h.pages.Policy())
+	set("X-Content-Type-Options", "nosniff")
+	if out.retryAfter > 0 {
+		set("Retry-After", strconv.Itoa(out.retryAfter))
+	}
+	if out.status == http.StatusMethodNotAllowed {
+		set("Allow", "GET, HEAD, POST")
+	}
+}
+
+func (h *Handler) page(status int, page pages.Page) reply {
+	return reply{status: status, mediaType: pages.ContentType, body: h.pages.Render(page)}
+}
+
+// refuse answers with the problem or the page, whichever the client reads.
+func (h *Handler) refuse(r *request, p *api.Problem, page pages.Page) reply {
+	out := reply{status: p.Status, mediaType: api.ProblemType}
+	if r.wantsJSON {
+		p.Message = p.Detail
+		out.body, _ = json.Marshal(p) // It has only strings and numbers.
+	} else {
+		out = h.page(p.Status, page)
+	}
+	out.retryAfter = p.RetryAfter
+	return out
+}
+
+func (h *Handler) home(r *request, redirect string) reply {
+	if redirect != "" {
+		return reply{status: http.StatusFound, location: redirect}
+	}
+	return h.page(http.StatusOK, pages.Page{Kind: pages.Home, Target: r.manage})
+}
+
+func (h *Handler) preview(r *request, l *pb.Link) reply {
+	return h.page(http.StatusOK, pages.Page{Kind: pages.Preview, Target: target(r, l), Host: link.Host(l.Url)})
+}
+
+// notFound sends people to the domain's own page for this, if it has one. A program still hears 404.
+func (h *Handler) notFound(r *request, redirect string) reply {
+	if redirect != "" && !r.wantsJSON {
+		return reply{status: http.StatusFound, location: redirect}
+	}
+	return h.refuse(r, api.NewProblem(api.CodeNotFound, "there is no link at this address"), pages.Page{Kind: pages.NotFound})
+}
+
+func (h *Handler) expired(r *request) reply {
+	return h.refuse(r, api.NewProblem(api.CodeExpired, "this link has expired"), pages.Page{Kind: pages.Expired})
+}
+
+// unsure does not give the cause, which names nodes and is no business of a visitor's.
+func (h *Handler) unsure(r *request) reply {
+	p := api.NewProblem(api.CodeUnavailable, "this node cannot be sure of the link right now; try again")
+	return h.refuse(r, p, pages.Page{Kind: pages.TryAgain})
+}
+
+func (h *Handler) badRequest(r *request, code, cause string) reply {
+	return h.refuse(r, api.NewProblem(code, "%s", cause), pages.Page{Kind: pages.BadRequest, Notice: cause})
+}
+
+func (h *Handler) wrongMethod(r *request) reply {
+	return h.badRequest(r, api.CodeMethodNotAllowed, "A short link takes only GET, HEAD and POST.")
+}
+
+// answerCounters counts visits by how they ended.
+type answerCounters struct {
+	redirect, stale, page, notFound, refused, unavailable prometheus.Counter
+}
+
+func newAnswerCounters(reg prometheus.Registerer) answerCounters {
+	by := promauto.With(reg).NewCounterVec(prometheus.CounterOpts{
+		Name: "punt_visits_total", Help: "Requests for short URLs, by their answer.",
+	}, []string{"answer"}).WithLabelValues
+	return answerCounters{by("redirect"), by("stale"), by("page"), by("not_found"), by("refused"), by("unavailable")}
+}
+
+func (c *answerCounters) count(out *reply) {
+	switch {
+	case out.status == http.StatusServiceUnavailable:
+		c.unavailable.Inc()
+	case out.stale:
+		c.stale.Inc()
+	case out.location != "":
+		c.redirect.Inc()
+	case out.status == http.StatusOK:
+		c.page.Inc()
+	case out.status == http.StatusNotFound:
+		c.notFound.Inc()
+	default:
+		c.refused.Inc()
+	}
+}
