@@ -1,0 +1,593 @@
+openapi: 3.0.3
+info:
+  title: punt
+  version: "1"
+  description: >-
+    A URL shortener that is its own replicated database. Any node answers any request. A request may have only the fields
+    and query parameters listed here. Every error is a Problem.
+servers: [{url: /}]
+security: [{bearer: []}, {apiKey: []}]
+
+paths:
+  /api/v1/links:
+    post:
+      operationId: createLink
+      summary: Create a link
+      description: Needs no key when the setting anonymous_create is on.
+      security: &keyOrNone [{bearer: []}, {apiKey: []}, {}]
+      parameters: &idempotent [{$ref: "#/components/parameters/idempotencyKey"}]
+      requestBody: &newLink {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewLink"}}}}
+      responses:
+        "200": &link {$ref: "#/components/responses/Link"}
+        "201": *link
+        default: &problem {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listLinks
+      summary: List links, newest first
+      parameters:
+        - &limit {$ref: "#/components/parameters/limit"}
+        - {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
+        - &user {$ref: "#/components/parameters/user"}
+        - &tag {name: tag, in: query, schema: {type: string}}
+        - &onlyDomain {name: domain, in: query, description: Only this domain; empty for the default one., allowEmptyValue: true, schema: {type: string}}
+        - &search {name: q, in: query, description: "A part of the code, URL or title, in any case.", schema: {type: string}}
+      responses:
+        "200":
+          description: A page. With a filter it may be short, or empty, and still have `next`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [links, next]
+                properties:
+                  links: {type: array, items: {$ref: "#/components/schemas/Link"}}
+                  next: {type: string, nullable: true}
+        default: *problem
+  /api/v1/links/{code}:
+    parameters: &whichLink [{$ref: "#/components/parameters/code"}, {$ref: "#/components/parameters/domain"}]
+    get:
+      operationId: getLink
+      summary: Read a link
+      responses: {"200": *link, default: *problem}
+    patch:
+      operationId: editLink
+      summary: Edit a link
+      description: An absent field stays, and a null one is cleared.
+      parameters: [&ifMatch {$ref: "#/components/parameters/ifMatch"}]
+      requestBody:
+        required: true
+        content:
+          application/json: &linkPatch {schema: {$ref: "#/components/schemas/LinkPatch"}}
+          application/merge-patch+json: *linkPatch
+      responses: {"200": *link, default: *problem}
+    delete:
+      operationId: deleteLink
+      summary: Delete a link
+      parameters:
+        - *ifMatch
+        - {name: release, in: query, description: Also free the code for another link. Admins only., schema: {type: boolean}}
+      responses: &done {"204": {description: Done.}, default: *problem}
+  /api/v1/links:batch:
+    post:
+      operationId: createLinks
+      summary: Create many links
+      parameters: *idempotent
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [links]
+              properties: {links: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/NewLink"}}}
+      responses:
+        "200":
+          description: A link or an error for each, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [results]
+                properties:
+                  results:
+                    type: array
+                    items:
+                      type: object
+                      minProperties: 1
+                      maxProperties: 1
+                      properties: {link: {$ref: "#/components/schemas/Link"}, error: {$ref: "#/components/schemas/Problem"}}
+        default: *problem
+  /api/v1/stats/{code}:
+    parameters: *whichLink
+    get:
+      operationId: getStats
+      summary: Count a link's visits
+      parameters:
+        - {name: from, in: query, schema: &time {type: string, format: date-time}}
+        - {name: to, in: query, schema: *time}
+        - {name: step, in: query, schema: &step {type: string, enum: [minute, hour, day]}}
+      responses:
+        "200": {description: The counts., content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}}
+        default: *problem
+  /api/v1/top:
+    get:
+      operationId: getTop
+      summary: List the most visited links
+      parameters: [{name: window, in: query, schema: {type: string, enum: [hour, day, all]}}, *limit, *user]
+      responses:
+        "200":
+          description: The links, most visited first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [links]
+                properties:
+                  links:
+                    type: array
+                    items:
+                      allOf:
+                        - $ref: "#/components/schemas/Link"
+                        - {type: object, required: [window_visits], properties: {window_visits: &count {type: integer, format: int64, minimum: 0}}}
+        default: *problem
+  /api/v1/qr/{code}:
+    parameters: *whichLink
+    get:
+      operationId: getQRCode
+      summary: Draw a link's short URL as a QR code
+      parameters: [{name: format, in: query, schema: {type: string, enum: [png, svg], default: png}}]
+      responses:
+        "200": {description: The image., content: {image/png: {}, image/svg+xml: {}}}
+        default: *problem
+  /api/v1/import:
+    post:
+      operationId: importLinks
+      summary: Add whole links, overwriting none
+      parameters: [{name: dry_run, in: query, description: Write nothing., schema: {type: boolean}}]
+      requestBody:
+        required: true
+        description: Up to 1,000 records, one a line.
+        content: &records {application/x-ndjson: {schema: {$ref: "#/components/schemas/Record"}}}
+      responses:
+        "200": {description: "A result for each record, in order.", content: {application/json: {schema: {$ref: "#/components/schemas/ImportReply"}}}}
+        default: *problem
+  /api/v1/export:
+    get:
+      operationId: exportLinks
+      summary: Stream whole links
+      parameters: [*user, *tag, *onlyDomain, *search]
+      responses:
+        "200": {description: "A record a line. If the export fails midway, the connection is cut.", content: *records}
+        default: *problem
+
+  /api/v1/url:
+    post:
+      operationId: createURL
+      summary: Create a link, with createdAt and expiresAt added to the reply
+      security: *keyOrNone
+      parameters: *idempotent
+      requestBody: *newLink
+      responses:
+        "200": &camelLink
+          description: The link.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Link"
+                  - type: object
+                    required: [createdAt, expiresAt]
+                    properties: {createdAt: *time, expiresAt: &timeOrNull {type: string, format: date-time, nullable: true}}
+        "201": *camelLink
+        default: *problem
+    get:
+      operationId: visitURL
+      summary: Visit a link
+      description: The same as GET /{code}.
+      security: []
+      parameters: [{name: short_url, in: query, required: true, description: A code or a whole short URL., schema: {type: string}}]
+      responses:
+        "200": {description: A page that asks for a password or a click., content: {text/html: {}}}
+        3XX: {description: The link's redirect., headers: {Location: {required: true, schema: {type: string}}}}
+        default:
+          description: A Problem for clients that accept JSON, and a page for browsers.
+          content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}, text/html: {}}
+  /api/shorten:
+    post:
+      operationId: shorten
+      summary: Create a link from a URL alone
+      security: *keyOrNone
+      parameters: *idempotent
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [longUrl], properties: {longUrl: {type: string}}}}}
+      responses:
+        "201":
+          description: The short URL.
+          content: {application/json: {schema: {type: object, required: [shortUrl], properties: {shortUrl: {type: string}}}}}
+        default: *problem
+
+  /api/v1/users:
+    get:
+      operationId: listUsers
+      summary: List users
+      responses:
+        "200":
+          description: The users, by name.
+          content: {application/json: {schema: {type: object, required: [users], properties: {users: {type: array, items: {$ref: "#/components/schemas/User"}}}}}}
+        default: *problem
+    post:
+      operationId: createUser
+      summary: Create a user
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewUser"}}}}
+      responses:
+        "201": &aUser {description: The user., content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}}
+        default: *problem
+  /api/v1/users/{name}:
+    parameters: [{name: name, in: path, required: true, description: "A user's name, or `me`.", schema: {type: string}}]
+    get:
+      operationId: getUser
+      summary: Read a user
+      responses: {"200": *aUser, default: *problem}
+    patch:
+      operationId: editUser
+      summary: Change a user
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/UserPatch"}}}}
+      responses: {"200": *aUser, default: *problem}
+    delete:
+      operationId: deleteUser
+      summary: Revoke a user's keys and retire their name; their links stay
+      responses: *done
+  /api/v1/keys:
+    get:
+      operationId: listKeys
+      summary: List the keys that the caller may manage
+      parameters: [*user]
+      responses:
+        "200":
+          description: The keys, oldest first, without their secrets.
+          content: {application/json: {schema: {type: object, required: [keys], properties: {keys: {type: array, items: {$ref: "#/components/schemas/Key"}}}}}}
+        default: *problem
+    post:
+      operationId: createKey
+      summary: Create a key
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewKey"}}}}
+      responses:
+        "201": {description: The key. No other reply has its secret., content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
+        default: *problem
+  /api/v1/keys/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    delete:
+      operationId: deleteKey
+      summary: Revoke a key
+      responses: *done
+  /api/v1/domains:
+    get:
+      operationId: listDomains
+      summary: List the domains that the caller may use
+      responses:
+        "200":
+          description: The domains, by host.
+          content: {application/json: {schema: {type: object, required: [domains], properties: {domains: {type: array, items: {$ref: "#/components/schemas/Domain"}}}}}}
+        default: *problem
+    post:
+      operationId: createDomain
+      summary: Register a domain
+      requestBody: {required: true, content: &domainJSON {application/json: {schema: {$ref: "#/components/schemas/Domain"}}}}
+      responses:
+        "201": &aDomain {description: The domain., content: *domainJSON}
+        default: *problem
+  /api/v1/domains/{host}:
+    parameters: [{name: host, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getDomain
+      summary: Read a domain
+      responses: {"200": *aDomain, default: *problem}
+    patch:
+      operationId: editDomain
+      summary: Change a domain's redirects
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/DomainPatch"}}}}
+      responses: {"200": *aDomain, default: *problem}
+    delete:
+      operationId: deleteDomain
+      summary: Remove a domain that has no links
+      responses: *done
+  /api/v1/settings:
+    get:
+      operationId: getSettings
+      summary: Read the settings
+      responses: &settings
+        "200": {description: Every setting., content: &settingsJSON {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}}
+        default: *problem
+    patch:
+      operationId: editSettings
+      summary: Change some settings; null restores a default
+      requestBody: {required: true, content: *settingsJSON}
+      responses: *settings
+
+  /api/v1/cluster:
+    get:
+      operationId: getCluster
+      summary: Describe the cluster, with or without a quorum
+      responses:
+        "200": {description: This node's view., content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}
+        default: *problem
+  /api/v1/cluster/nodes/{node}:
+    parameters: &whichNode [{name: node, in: path, required: true, description: A name or an ID., schema: {type: string}}]
+    delete:
+      operationId: removeNode
+      summary: Start to move a node's replicas away, and then remove it for good
+      responses: *done
+  /api/v1/cluster/nodes/{node}/can-stop:
+    parameters: *whichNode
+    get:
+      operationId: canStop
+      summary: Say whether every group would keep a quorum without a node
+      responses:
+        "200": {description: The answer., content: {application/json: {schema: {$ref: "#/components/schemas/CanStop"}}}}
+        default: *problem
+  /api/v1/cluster/groups:
+    post:
+      operationId: addGroup
+      summary: Add a shard group, which then takes its share of the slots
+      responses:
+        "201": {description: The group., content: {application/json: {schema: {$ref: "#/components/schemas/Group"}}}}
+        default: *problem
+  /api/v1/cluster/groups/{id}:
+    parameters: &whichGroup [{name: id, in: path, required: true, schema: {type: integer, minimum: 0}}]
+    delete:
+      operationId: removeGroup
+      summary: Start to move a shard group's slots away, and then remove it
+      responses: *done
+  /api/v1/cluster/groups/{id}/leader:
+    parameters: *whichGroup
+    post:
+      operationId: transferLeader
+      summary: Have one of a group's voters lead it
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [node], properties: {node: {type: string}}}}}
+      responses: *done
+
+  /-/live:
+    get:
+      operationId: live
+      summary: Say that the process runs
+      security: []
+      responses: &probe {"200": {description: It does., content: {text/plain: {}}}, default: *problem}
+  /-/ready:
+    get:
+      operationId: ready
+      summary: Say that the node can serve some visits, and is not draining
+      security: []
+      parameters: [{name: all, in: query, description: "Ask about every slot, and the node's own replicas.", allowEmptyValue: true, schema: {type: string}}]
+      responses: *probe
+  /-/openapi.json:
+    get:
+      operationId: describe
+      summary: This description
+      security: []
+      responses: {"200": {description: OpenAPI 3., content: {application/json: {}}}}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    apiKey: {type: apiKey, in: header, name: X-Api-Key}
+  parameters:
+    code: {name: code, in: path, required: true, description: "It may contain `/`, plain or as `%2F`.", schema: {type: string}}
+    domain: {name: domain, in: query, description: "The link's domain, unless it is the default one.", schema: {type: string}}
+    user: {name: user, in: query, description: Only this user's., schema: {type: string}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}}
+    ifMatch: {name: If-Match, in: header, description: The link's ETag. Another version gives 412., schema: {type: string}}
+    idempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: For 24 hours, the same user's repeat gets the same code from any node, or 422 if its body differs.
+      schema: {type: string}
+  responses:
+    Link:
+      description: The link.
+      headers: {ETag: {required: true, description: The version in quotes., schema: {type: string}}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Link"}}}
+    Problem:
+      description: A refusal or a failure. After 503 nothing was written; after 504 it may have been.
+      headers: {Retry-After: {description: "Seconds, with 429 and 503.", schema: {type: integer}}}
+      content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+  schemas:
+    Problem:
+      type: object
+      required: [title, status, code, detail]
+      properties:
+        title: &text {type: string}
+        status: &number {type: integer}
+        code:
+          type: string
+          enum: [invalid_url, invalid_code, invalid_request, unauthorized, forbidden, not_found, expired, method_not_allowed,
+            request_timeout, code_taken, conflict, version_mismatch, too_large, idempotency_mismatch, rate_limited, internal,
+            unavailable, outcome_unknown]
+        detail: *text
+        field: {type: string, description: The field or parameter at fault.}
+        message: {type: string, description: "The detail again, in the answer to a visit."}
+        retry_after: {type: integer, description: The Retry-After header.}
+    Link:
+      type: object
+      required: [short_code, short_url, long_url, domain, user, title, tags, redirect_status, expires_at, starts_at, max_visits,
+        cache_seconds, forward_query, has_password, created_at, updated_at, visits, bots, version]
+      properties:
+        <<: &linkFields
+          short_code: *text
+          long_url: {type: string, description: "An absolute http or https URL of at most 32,768 bytes."}
+          domain: {type: string, description: Empty for the default domain.}
+          user: {type: string, description: The owner. Only an admin may name another.}
+          title: *text
+          tags: &texts {type: array, items: *text}
+          redirect_status: {type: integer, enum: [301, 302, 307, 308]}
+          expires_at: *timeOrNull
+          starts_at: *timeOrNull
+          max_visits: {type: integer, format: int64, minimum: 0, description: 0 for no limit.}
+          cache_seconds: {type: integer, minimum: 0, description: How long browsers and CDNs may keep the redirect.}
+          forward_query: &flag {type: boolean}
+        short_url: *text
+        has_password: *flag
+        created_at: *time
+        updated_at: *time
+        visits: *count
+        bots: *count
+        version: *count
+    NewLink:
+      type: object
+      required: [long_url]
+      properties:
+        <<: *linkFields
+        code_length: {type: integer, minimum: 6, maximum: 10}
+        namespace: {type: string, description: The code becomes `namespace/…`.}
+        ttl: {type: string, description: Stands for expires_at., example: 14d}
+        password: {type: string, format: password}
+        reuse: {type: boolean, description: "Return (200) the link that this user made with the same request, if it is live and unedited."}
+    LinkPatch:
+      type: object
+      properties:
+        long_url: *text
+        user: *text
+        title: &textOrNull {type: string, nullable: true}
+        tags: &textsOrNull {type: array, items: *text, nullable: true}
+        redirect_status: &numberOrNull {type: integer, nullable: true}
+        expires_at: *timeOrNull
+        starts_at: *timeOrNull
+        max_visits: *numberOrNull
+        cache_seconds: *numberOrNull
+        forward_query: &flagOrNull {type: boolean, nullable: true}
+        password: *textOrNull
+    Record:
+      type: object
+      required: [long_url]
+      properties:
+        <<: *linkFields
+        short_url: {type: string, description: Import ignores it.}
+        used_visits: *count
+        has_password: {type: boolean, description: Import refuses a record that has this but no password_hash.}
+        password_hash: {type: string, description: Only admins are given it.}
+        created_at: *time
+        updated_at: *time
+        visits: *count
+        bots: *count
+        key: {type: string, description: "Names an imported row that has no code, so that importing it again adds nothing."}
+    ImportReply:
+      type: object
+      required: [added, existing, refused, results]
+      properties:
+        added: *count
+        existing: *count
+        refused: *count
+        results:
+          type: array
+          items:
+            type: object
+            required: [status]
+            properties:
+              status: {type: string, enum: [added, existing, refused]}
+              short_code: *text
+              error: {$ref: "#/components/schemas/Problem"}
+    Stats:
+      type: object
+      description: Everything but bots counts people only.
+      required: [total, last_hour, bots, from, to, step, series, referrers, devices, browsers, countries]
+      properties:
+        total: *count
+        last_hour: *count
+        bots: *count
+        from: *time
+        to: *time
+        step: *step
+        series: {type: array, items: {type: object, required: [time, visits], properties: {time: *time, visits: *count}}}
+        referrers: &tallies {type: array, items: {type: object, required: [name, visits], properties: {name: *text, visits: *count}}}
+        devices: *tallies
+        browsers: *tallies
+        countries: *tallies
+    NewUser:
+      type: object
+      required: [name]
+      properties: &userFields
+        name: *text
+        role: {type: string, enum: [admin, editor, creator, viewer]}
+        rate: {type: number, minimum: 0, description: API requests a second on each node; 0 for no limit.}
+        namespaces: *texts
+        domains: {type: array, items: *text, description: "Those that they may use, with \"\" for the default one. Empty for all."}
+    User:
+      type: object
+      required: [name, role, rate, namespaces, domains, created_at]
+      properties: {<<: *userFields, created_at: *time}
+    UserPatch:
+      type: object
+      properties: {role: *textOrNull, rate: {type: number, nullable: true}, namespaces: *textsOrNull, domains: *textsOrNull}
+    NewKey:
+      type: object
+      properties: {user: {type: string, description: By default the caller.}}
+    Key:
+      type: object
+      required: [id, user, created_at]
+      properties: {id: *text, user: *text, key: *text, created_at: *time}
+    Domain:
+      type: object
+      required: [host]
+      properties: {host: *text, root_redirect: *text, not_found_redirect: *text}
+    DomainPatch:
+      type: object
+      properties: {root_redirect: *textOrNull, not_found_redirect: *textOrNull}
+    Settings:
+      type: object
+      properties:
+        base_url: *textOrNull
+        code_length: *numberOrNull
+        redirect_status: *numberOrNull
+        default_ttl: &duration {type: string, nullable: true, description: Empty for off., example: 30d}
+        recycle_after: *duration
+        stale_redirects: *flagOrNull
+        anonymous_create: *flagOrNull
+        blocked_hosts: *textsOrNull
+        check_targets: *flagOrNull
+        root_redirect: *textOrNull
+        not_found_redirect: *textOrNull
+    Cluster:
+      type: object
+      required: [id, healthy, settled, nodes, groups]
+      properties:
+        id: *text
+        healthy: {type: boolean, description: Every node is alive and every group has a leader.}
+        settled: {type: boolean, description: Nothing is left to move.}
+        replicas: *number
+        nodes:
+          type: array
+          items:
+            type: object
+            required: [id, name, zone, peer, alive]
+            properties: {id: *text, name: *text, zone: *text, peer: *text, alive: *flag, leaving: *flag, draining: *flag, disk_full: *flag}
+        groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
+        moves: {type: array, items: {type: object, properties: {id: *count, from: *number, to: *number, slots: *number, phase: *text}}}
+        slots_to_move: *number
+        advice: *texts
+    Group:
+      type: object
+      description: Group 0 is meta. The leader and the voters are node IDs.
+      required: [id, leader, voters, slots, links]
+      properties:
+        id: *number
+        leader: *text
+        voters: *texts
+        slots: *number
+        links: *count
+        retiring: *flag
+        replicas:
+          type: array
+          items:
+            type: object
+            properties:
+              node: *text
+              role: {type: string, enum: [leader, voter, nonvoter, spare]}
+              caught_up: *flag
+              lag: *numberOrNull
+              disk_bytes: *count
+    CanStop:
+      type: object
+      required: [node, name, can_stop, reasons]
+      properties: {node: *text, name: *text, can_stop: *flag, reasons: *texts}

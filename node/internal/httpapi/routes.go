@@ -1,0 +1,87 @@
+package httpapi
+
+import "net/http"
+
+type route struct {
+	// As in openapi.yaml. A {code} may span segments.
+	path    string
+	methods methods
+}
+
+type methods map[string]endpoint
+
+type endpoint struct {
+	serve func(*call) error
+	// The query parameters that it takes. Any other is refused: a misspelt "domain" would name a different link.
+	params []string
+	access access
+}
+
+type access int
+
+const (
+	needsKey access = iota
+	// A key, or anonymous creation if the settings allow it.
+	keyOrAnonymous
+	// A key, even if the node cannot reach a quorum to check it.
+	keyWithoutQuorum
+	// No key, and any query.
+	public
+)
+
+func with(serve func(*call) error, params ...string) endpoint {
+	return endpoint{serve: serve, params: params}
+}
+
+func (e endpoint) under(access access) endpoint {
+	e.access = access
+	return e
+}
+
+func (s *server) routes() []route {
+	const get, post, patch, remove = http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete
+	return []route{
+		{"/api/v1/links", methods{
+			post: with(s.createLink).under(keyOrAnonymous),
+			get:  with(s.listLinks, "limit", "cursor", "user", "tag", "domain", "q"),
+		}},
+		{"/api/v1/links/{code}", methods{
+			get: with(s.getLink, "domain"), patch: with(s.editLink, "domain"), remove: with(s.deleteLink, "domain", "release"),
+		}},
+		{"/api/v1/links:batch", methods{post: with(s.inBulk(s.createBatch))}},
+		{"/api/v1/stats/{code}", methods{get: with(s.stats, "domain", "from", "to", "step")}},
+		{"/api/v1/top", methods{get: with(s.top, "window", "limit", "user")}},
+		{"/api/v1/qr/{code}", methods{get: with(s.qrCode, "domain", "format")}},
+		{"/api/v1/import", methods{post: with(s.inBulk(s.importLinks), "dry_run")}},
+		{"/api/v1/export", methods{get: with(s.exportLinks, "user", "tag", "domain", "q")}},
+
+		{"/api/v1/url", methods{post: with(s.createURL).under(keyOrAnonymous), get: with(s.visitURL).under(public)}},
+		{"/api/shorten", methods{post: with(s.shorten).under(keyOrAnonymous)}},
+
+		{"/api/v1/users", methods{get: with(lists(s.Accounts.Users)), post: with(creates(s.Accounts.CreateUser))}},
+		{"/api/v1/users/{name}", methods{
+			get: with(reads(s.Accounts.User)), patch: with(edits(s.Accounts.EditUser)), remove: with(deletes(s.Accounts.DeleteUser)),
+		}},
+		{"/api/v1/keys", methods{get: with(s.listKeys, "user"), post: with(creates(s.Accounts.CreateKey))}},
+		{"/api/v1/keys/{id}", methods{remove: with(deletes(s.Accounts.DeleteKey))}},
+		{"/api/v1/domains", methods{get: with(lists(s.Accounts.Domains)), post: with(creates(s.Accounts.CreateDomain))}},
+		{"/api/v1/domains/{host}", methods{
+			get: with(reads(s.Accounts.Domain)), patch: with(edits(s.Accounts.EditDomain)), remove: with(deletes(s.Accounts.DeleteDomain)),
+		}},
+		{"/api/v1/settings", methods{get: with(lists(s.Accounts.Settings)), patch: with(s.editSettings)}},
+
+		{"/api/v1/cluster", methods{get: with(lists(s.Cluster.Status)).under(keyWithoutQuorum)}},
+		{"/api/v1/cluster/nodes/{node}", methods{remove: with(deletes(s.Cluster.RemoveNode))}},
+		{"/api/v1/cluster/nodes/{node}/can-stop", methods{get: with(reads(s.Cluster.CanStop))}},
+		{"/api/v1/cluster/groups", methods{post: with(s.addGroup)}},
+		{"/api/v1/cluster/groups/{id}", methods{remove: with(s.removeGroup)}},
+		{"/api/v1/cluster/groups/{id}/leader", methods{post: with(s.transferLeader)}},
+
+		{"/api/v1/backup", methods{get: with(s.backUp)}},
+		{"/api/v1/restore", methods{post: with(s.restore)}},
+
+		{"/-/live", methods{get: with(live).under(public)}},
+		{"/-/ready", methods{get: with(s.ready).under(public)}},
+		{"/-/openapi.json", methods{get: with(describeAPI()).under(public)}},
+	}
+}
