@@ -2,7 +2,7 @@ export CGO_ENABLED ?= 0
 
 MODULE := github.com/punt/punt
 
-.PHONY: build run test lint generate
+.PHONY: build run test lint lint-js generate
 
 build:
 	go build -o bin/punt ./cmd/punt
@@ -12,10 +12,16 @@ run: build
 
 test:
 	go test ./...
+	@command -v chromium >/dev/null || echo "The browser tests were skipped: there is no chromium on PATH."
 
 lint:
 	go vet ./...
 	golangci-lint run
+
+lint-js:
+	npm ci --prefix .ci/js --no-audit --no-fund --loglevel=error
+	.ci/js/node_modules/.bin/eslint --config .ci/js/eslint.config.js --no-error-on-unmatched-pattern node cluster-test
+	.ci/js/node_modules/.bin/tsc --project .ci/js
 
 # Needs protoc, protoc-gen-go v1.36.12 and protoc-gen-go-grpc v1.6.2 on PATH.
 generate:

@@ -1,0 +1,107 @@
+package web_test
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/chromedp"
+
+	"github.com/punt/punt/rpc/api"
+)
+
+func testSessions(t *testing.T, s *site) {
+	key := s.addUser(t, "session", api.RoleEditor)
+	b := newTab(t, s.browser, s.URLs[0])
+	b.open("overview?window=day")
+	b.enter("punt_wrong")
+	b.wantStatus(http.StatusForbidden)
+	b.wantPart("#key-about", "not an API key")
+	b.enter(" " + key.Key + " ")
+	b.want(".tabs [aria-current]", "Last day")
+
+	cookies := must(chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{}))(t).Cookies
+	if len(cookies) != 1 || !cookies[0].HTTPOnly || cookies[0].SameSite != "Lax" || strings.Contains(cookies[0].Value, key.ID) {
+		t.Errorf("the cookies are %+v", cookies)
+	}
+	policy := eval[string](b, `fetch(location).then(r => r.headers.get("Content-Security-Policy"))`)
+	if !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe-") {
+		t.Errorf("the policy is %q", policy)
+	}
+	for _, b.node = range s.URLs {
+		b.open("")
+		b.want(".me b", "session")
+	}
+
+	b.follow(".me button")
+	b.open("")
+	b.want("h1", "Sign in")
+	b.open("sign-in?next=../../docs")
+	b.enter(key.Key)
+	b.want("h1", "Links")
+	b.check(s.admin.DeleteKey(t.Context(), key.ID))
+	b.open("")
+	b.want("h1", "Sign in")
+}
+
+// The other site is on another port of the same host, so the browser does send the cookie along.
+func testCrossSiteForm(t *testing.T, s *site) {
+	b := s.signInAs(t, "elsewhere", api.RoleEditor)
+	other := &httptest.Server{
+		Listener: must(net.Listen("tcp", must(url.Parse(b.node))(t).Hostname()+":0"))(t),
+		Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `<!doctype html><form method=post action="%s/-/ui/"><input name=long_url value="https://example.com/"><button>Go</button>`, b.node)
+		})},
+	}
+	other.Start()
+	defer other.Close()
+	defer other.CloseClientConnections()
+	b.load(chromedp.Navigate(other.URL))
+	b.follow("button")
+	b.wantStatus(http.StatusForbidden)
+	b.open("")
+	b.want(".empty h2", "No links yet")
+}
+
+func testRoles(t *testing.T, s *site) {
+	for role, want := range map[string]struct {
+		menu, shorten, actions string
+		othersLink             int
+	}{
+		api.RoleEditor:  {"Links Overview Import Keys", "Shorten", "Edit Delete", http.StatusNotFound},
+		api.RoleCreator: {"Links Overview Import Keys", "Shorten", "", http.StatusNotFound},
+		api.RoleViewer:  {"Links Overview Export Keys", "", "", http.StatusOK},
+	} {
+		b := s.signInAs(t, role, role)
+		b.want(".side nav a", strings.ReplaceAll(want.menu, " ", "\n"))
+		b.want(".paste button", want.shorten)
+		s.addLink(t, api.NewLink{LongURL: "https://example.com/", ShortCode: "of-" + role, User: role})
+		s.addLink(t, api.NewLink{LongURL: "https://example.com/", ShortCode: "not-of-" + role})
+		b.open("link?code=of-" + role)
+		b.want(".head > .actions > :is(a, button)", strings.ReplaceAll(want.actions, " ", "\n"))
+		b.open("link?code=not-of-" + role)
+		b.wantStatus(want.othersLink)
+
+		refused := []string{
+			"GET users", "GET user", "GET domains", "GET domain", "GET settings", "GET cluster", "GET keys?user=admin",
+			"POST user", "POST domain", "POST settings", "POST user/delete?name=admin", "POST domain/delete?host=shop.example",
+		}
+		if role != api.RoleEditor {
+			refused = append(refused, "GET edit?code=of-"+role, "POST edit?code=of-"+role, "POST delete?version=1&code=of-"+role)
+		}
+		if role == api.RoleViewer {
+			refused = append(refused, "POST ", "POST import")
+		}
+		for _, request := range refused {
+			method, page, _ := strings.Cut(request, " ")
+			if status := eval[int](b, `fetch("/-/ui/%s", {method: %q}).then(r => r.status)`, page, method); status != http.StatusForbidden {
+				t.Errorf("%s as %s: status %d", request, role, status)
+			}
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package web
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/punt/punt/rpc/api"
+)
+
+func (s *server) settingsPage(c *call) error {
+	set, err := s.Accounts.Settings(c.ctx, c.User)
+	if err != nil {
+		return err
+	}
+	return s.render(c, "settings", newForm(map[string]string{
+		"base_url": set.BaseURL, "root_redirect": set.RootRedirect, "not_found_redirect": set.NotFoundRedirect,
+		"code_length": strconv.Itoa(set.CodeLength), "redirect_status": strconv.Itoa(set.RedirectStatus),
+		"default_ttl": set.DefaultTTL, "recycle_after": set.RecycleAfter,
+		"blocked_hosts": strings.Join(set.BlockedHosts, "\n"), "check_targets": flagText(set.CheckTargets),
+		"anonymous_create": flagText(set.AnonymousCreate), "stale_redirects": flagText(set.StaleRedirects),
+	}), nil)
+}
+
+func (s *server) saveSettings(c *call) error {
+	f, err := readForm(c)
+	if err != nil {
+		return err
+	}
+	change := api.SettingsPatch{
+		BaseURL:      patch(f, "base_url", f.text),
+		RootRedirect: patch(f, "root_redirect", f.text), NotFoundRedirect: patch(f, "not_found_redirect", f.text),
+		CodeLength: patch(f, "code_length", f.number), RedirectStatus: patch(f, "redirect_status", f.number),
+		DefaultTTL: patch(f, "default_ttl", f.text), RecycleAfter: patch(f, "recycle_after", f.text),
+		BlockedHosts: patch(f, "blocked_hosts", f.list), CheckTargets: patch(f, "check_targets", f.flag),
+		AnonymousCreate: patch(f, "anonymous_create", f.flag), StaleRedirects: patch(f, "stale_redirects", f.flag),
+	}
+	if f.submit(func() error { return failure(s.Accounts.EditSettings(c.ctx, c.User, change)) }) {
+		return c.redirect("settings?done=saved")
+	}
+	return s.render(c, "settings", f, f.problem)
+}

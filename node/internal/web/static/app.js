@@ -1,0 +1,164 @@
+// Small comforts for pages that the server draws. Users' text only ever enters the page through textContent, or as
+// elements that the server has escaped.
+
+const refreshMs = 1000;
+const patienceMs = 8000;
+
+/** @type {Record<string, Intl.DateTimeFormatOptions>} */
+const timeFormats = {
+  date: { dateStyle: "medium" },
+  moment: { dateStyle: "medium", timeStyle: "short" },
+  hour: { weekday: "short", hour: "numeric", minute: "2-digit" },
+  minute: { timeStyle: "short" },
+};
+
+/**
+ * Shows times in the reader's zone, and countries by name.
+ * @param {ParentNode} root
+ */
+function localize(root) {
+  for (const time of root.querySelectorAll("time")) {
+    const format = timeFormats[time.dataset.local ?? ""];
+    if (format) time.textContent = new Date(time.dateTime).toLocaleString(undefined, format);
+  }
+  const countries = new Intl.DisplayNames("en", { type: "region" });
+  for (const element of root.querySelectorAll("[data-country]")) {
+    element.textContent = countries.of(element.textContent) ?? element.textContent;
+  }
+}
+
+/**
+ * The server reads and writes a time field in UTC. This lets the reader work in their own zone.
+ * @param {HTMLInputElement} input
+ */
+function editInLocalTime(input) {
+  const utc = input.defaultValue;
+  const instant = new Date(`${utc}Z`);
+  const local = utc && new Date(instant.getTime() - instant.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+  input.value = local;
+  input.form?.addEventListener("formdata", ({ formData }) => {
+    const typed = new Date(input.value);
+    // An untouched value goes back as it came, since a local time is ambiguous when the clocks go back.
+    if (input.value === local) formData.set(input.name, utc);
+    else if (!Number.isNaN(typed.getTime())) formData.set(input.name, typed.toISOString().slice(0, -8));
+  });
+  const zone = input.labels?.[0]?.querySelector("[data-zone]");
+  if (zone) zone.textContent = Intl.DateTimeFormat().resolvedOptions().timeZone.replaceAll("_", " ");
+}
+
+/** @param {HTMLElement} button */
+async function copy(button) {
+  const text = button.dataset.copy ?? "";
+  if (window.isSecureContext) {
+    await navigator.clipboard.writeText(text);
+  } else {
+    // Plain HTTP, as on an intranet, has no clipboard API.
+    const scratch = Object.assign(document.createElement("input"), { value: text, readOnly: true });
+    button.after(scratch);
+    scratch.select();
+    document.execCommand("copy");
+    scratch.remove();
+    button.focus();
+  }
+  const announcer = document.getElementById("announcer");
+  announcer?.replaceChildren("Copied");
+  button.classList.add("copied");
+  setTimeout(() => {
+    announcer?.replaceChildren();
+    button.classList.remove("copied");
+  }, 2000);
+}
+
+/**
+ * Fetches a page and returns its element with an ID, or null if there is no answer or no such element.
+ * @param {string} id
+ * @param {string} url
+ * @param {RequestInit} options
+ * @returns {Promise<HTMLElement | null>}
+ */
+async function fetchPart(id, url, options) {
+  try {
+    const response = await fetch(url, options);
+    // The session has ended, and this is the way to sign in.
+    if (response.redirected) location.assign(response.url);
+    return new DOMParser().parseFromString(await response.text(), "text/html").getElementById(id);
+  } catch {
+    return null;
+  }
+}
+
+/**
+ * Shows or hides the page's own words for a node that does not answer.
+ * @param {boolean} offline
+ */
+function showOffline(offline) {
+  document.getElementById("offline")?.toggleAttribute("hidden", !offline);
+}
+
+/**
+ * Keeps a part of the page up to date while the tab is in view.
+ * @param {Element} part
+ */
+async function keepLive(part) {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, refreshMs));
+    if (document.hidden) continue;
+    const next = await fetchPart(part.id, location.href, { signal: AbortSignal.timeout(patienceMs) });
+    showOffline(!next);
+    part.classList.toggle("stale", !next);
+    if (next) morph(part, next);
+  }
+}
+
+/**
+ * Gives an element the content of another. It replaces only what differs, so focus, selection and scrolling stay.
+ * @param {Node} old
+ * @param {Node} next
+ */
+function morph(old, next) {
+  const olds = [...old.childNodes];
+  const nexts = [...next.childNodes];
+  olds.slice(nexts.length).forEach((child) => child.remove());
+  nexts.forEach((child, i) => {
+    const was = olds[i];
+    if (!was) old.appendChild(child);
+    else if (was.cloneNode().isEqualNode(child.cloneNode())) morph(was, child);
+    else was.replaceWith(child);
+  });
+}
+
+/**
+ * Posts a form without leaving the page, so that its chosen file is still there to be sent again.
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement} part Where the answer goes.
+ */
+function postInPlace(form, part) {
+  // A preview holds only for the file and options that it was made from.
+  form.addEventListener("input", () => part.replaceChildren());
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const body = new FormData(form, event.submitter);
+    const controls = form.querySelectorAll("button, input, select");
+    controls.forEach((control) => control.setAttribute("disabled", ""));
+    const next = await fetchPart(part.id, form.action, { method: "POST", body });
+    controls.forEach((control) => control.removeAttribute("disabled"));
+    showOffline(!next);
+    part.replaceChildren(...(next?.childNodes ?? []));
+    localize(part);
+    part.focus();
+  });
+}
+
+localize(document);
+for (const input of document.querySelectorAll("input")) {
+  if (input.type === "datetime-local") editInLocalTime(input);
+}
+for (const form of document.forms) {
+  const part = document.getElementById(form.dataset.into ?? "");
+  if (part) postInPlace(form, part);
+}
+for (const part of document.querySelectorAll("[data-live]")) void keepLive(part);
+document.addEventListener("click", ({ target }) => {
+  const button = target instanceof Element ? target.closest("[data-copy]") : null;
+  if (button instanceof HTMLElement) void copy(button);
+});

@@ -1,0 +1,62 @@
+package web
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/punt/punt/rpc/api"
+)
+
+func TestOnlyAnUntouchedLiveCookieOpens(t *testing.T) {
+	secret, now := bytes.Repeat([]byte{1}, 32), time.Now()
+	cookie, err := seal(secret, "the key", now.Add(time.Hour))
+	if got := unseal(secret, cookie, now); err != nil || got != "the key" {
+		t.Fatalf("unseal = %q after seal: %v", got, err)
+	}
+	for name, key := range map[string]string{
+		"ended":           unseal(secret, cookie, now.Add(time.Hour)),
+		"another cluster": unseal(bytes.Repeat([]byte{2}, 32), cookie, now),
+		"cut short":       unseal(secret, cookie[:len(cookie)-4], now),
+		"no cookie":       unseal(secret, "!", now),
+	} {
+		if key != "" {
+			t.Errorf("%s: unseal = %q", name, key)
+		}
+	}
+}
+
+func TestBarsFitTheChart(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		stats := &api.Stats{Step: api.StepDay}
+		for _, n := range rapid.SliceOf(rapid.Uint64Max(1<<50)).Draw(t, "visits") {
+			stats.Series = append(stats.Series, api.Point{Visits: n})
+		}
+		c, highest := newChart(stats), 100.0
+		for _, b := range c.Bars {
+			if highest = min(highest, b.Top); b.Top < 0 || b.Visits > c.Scale[0] || (b.Top == 100) != (b.Visits == 0) {
+				t.Fatalf("%+v on the scale %v", b, c.Scale)
+			}
+		}
+		if c.Sum > 0 && highest > 50 {
+			t.Fatalf("the highest bar starts at %v%%, on the scale %v", highest, c.Scale)
+		}
+	})
+}
+
+func TestBareHidesNothing(t *testing.T) {
+	for address, want := range map[string]string{
+		"https://go.example/":                "go.example",
+		"https://go.example/gr%C3%B6%C3%9Fe": "go.example/größe",
+		"https://go.example/%E2%80%AEfdp":    "go.example/%E2%80%AEfdp",
+		"https://go.example/a%20b":           "go.example/a%20b",
+		"https://go.example/%FF":             "go.example/%FF",
+		"https://go.example/100%":            "go.example/100%",
+	} {
+		if got := bare(address); got != want {
+			t.Errorf("bare(%q) = %q, want %q", address, got, want)
+		}
+	}
+}
