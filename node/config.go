@@ -1,7 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -10,6 +13,13 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
+
+	"github.com/punt/punt/fsm/meta"
+	"github.com/punt/punt/node/internal/accounts"
+	"github.com/punt/punt/node/internal/clock"
+	"github.com/punt/punt/node/internal/placement"
+	"github.com/punt/punt/node/internal/raftstore"
+	"github.com/punt/punt/rpc/peer"
 )
 
 // Defaults for the fields of Config that are left empty.
@@ -20,6 +30,14 @@ const (
 	DefaultGroups     = 3
 	DefaultReplicas   = 3
 	DefaultCacheBytes = 256 << 20
+)
+
+const (
+	defaultSnapshotEvery = 4096
+	maxReplicas          = 7
+	minTimeScale         = 0.1
+	maxTimeScale         = 20
+	minCacheBytes        = 1 << 20
 )
 
 // Config describes a node. The zero value is a one-node cluster on loopback. Down to Logger, each field is the flag of
@@ -77,4 +95,79 @@ type Clock interface {
 	Now() time.Time
 	// Elapsed is the time since some fixed moment, for leases. It never goes back or pauses.
 	Elapsed() time.Duration
+}
+
+// OpenBoltLog opens a Raft log in a bbolt file.
+func OpenBoltLog(path string) (LogStore, error) { return raftstore.OpenBolt(path) }
+
+// NewSecret returns a random secret for a cluster.
+func NewSecret() string { return peer.NewSecret() }
+
+func (c Config) withDefaults() Config {
+	c.DataDir = cmp.Or(c.DataDir, DefaultDataDir)
+	c.HTTP = cmp.Or(c.HTTP, DefaultHTTP)
+	c.Peer = cmp.Or(c.Peer, DefaultPeer)
+	c.CacheBytes = cmp.Or(c.CacheBytes, DefaultCacheBytes)
+	c.SnapshotEvery = cmp.Or(c.SnapshotEvery, defaultSnapshotEvery)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.FS = cmp.Or(c.FS, vfs.Default)
+	c.Clock = cmp.Or[Clock](c.Clock, clock.System{})
+	if c.OpenLog == nil {
+		c.OpenLog = OpenBoltLog
+	}
+	if c.Listen == nil {
+		c.Listen = net.Listen
+	}
+	return c
+}
+
+// check refuses what could never work, before anything is written.
+func (c Config) check() error {
+	host, _, err := net.SplitHostPort(cmp.Or(c.Advertise, c.Peer))
+	switch {
+	case err != nil:
+		return fmt.Errorf("--peer and --advertise take HOST:PORT: %w", err)
+	case host == "" || net.ParseIP(host).IsUnspecified():
+		return fmt.Errorf("other nodes cannot reach %s; set --advertise to this machine's address or name, with the peer port", cmp.Or(c.Advertise, c.Peer))
+	case c.BootstrapExpect < 0 || c.BootstrapExpect > 0 && len(c.Join) == 0:
+		return errors.New("--bootstrap-expect takes a number of nodes, and needs --join to say where they are")
+	case c.Groups < 0 || c.Groups > placement.MaxGroups:
+		return fmt.Errorf("--groups must be from 1 to %d", placement.MaxGroups)
+	case c.Replicas < 0 || c.Replicas > maxReplicas:
+		return fmt.Errorf("--replicas must be from 1 to %d", maxReplicas)
+	case c.TimeScale != 0 && !(c.TimeScale >= minTimeScale && c.TimeScale <= maxTimeScale):
+		return fmt.Errorf("--time-scale must be from %v to %v", minTimeScale, maxTimeScale)
+	case c.CacheBytes < minCacheBytes:
+		return errors.New("--cache must be at least 1MiB")
+	}
+	for _, address := range c.Join {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return fmt.Errorf("--join takes HOST:PORT: %w", err)
+		}
+	}
+	if _, err := accounts.NormalizeBaseURL(c.BaseURL); err != nil {
+		return fmt.Errorf("--base-url: %w", err)
+	}
+	return nil
+}
+
+// logDifferences points out the flags that are read only when a cluster forms, if they say something else now.
+func (c Config) logDifferences(state *meta.State) {
+	differs := func(flag string, given, actual any, advice string) {
+		c.Logger.Warn(flag+" is read only when a cluster forms; "+advice, "flag", given, "cluster", actual)
+	}
+	// A flag at its default may just have been left out.
+	if groups := len(state.Cluster.Groups) - 1; c.Groups != 0 && c.Groups != DefaultGroups && c.Groups != groups {
+		differs("--groups", c.Groups, groups, "change it with `punt group add` or `punt group remove ID`")
+	}
+	const anew = "to change it, `punt backup` and then `punt restore` into a new cluster"
+	if replicas := int(state.Cluster.Replicas); c.Replicas != 0 && c.Replicas != DefaultReplicas && c.Replicas != replicas {
+		differs("--replicas", c.Replicas, replicas, anew)
+	}
+	if c.TimeScale != 0 && c.TimeScale != 1 && c.TimeScale != state.Cluster.TimeScale {
+		differs("--time-scale", c.TimeScale, state.Cluster.TimeScale, anew)
+	}
+	if base, _ := accounts.NormalizeBaseURL(c.BaseURL); base != "" && base != state.Settings.BaseUrl {
+		differs("--base-url", base, state.Settings.BaseUrl, "change it with `punt settings set base_url="+base+"`")
+	}
 }

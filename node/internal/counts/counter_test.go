@@ -15,12 +15,13 @@ import (
 
 	"github.com/punt/punt/fsm/topology"
 	"github.com/punt/punt/fsm/visits"
+	"github.com/punt/punt/node/internal/counts/geoiptest"
 )
 
 func TestAVisitIsBrokenDown(t *testing.T) {
 	g, l, now := newGroups(), link(0), time.Now()
 	c := config(g)
-	c.GeoIP = writeMMDB(t)
+	c.GeoIP = geoiptest.Write(t)
 	counter := open(t, c, time.Hour)
 	for _, v := range [][3]string{
 		{firefox, "https://news.example/item?id=1", "10.0.0.1"},
@@ -179,7 +180,7 @@ func TestAFullOutboxStillTakesOtherSlots(t *testing.T) {
 
 func usualVisit(t testing.TB) (*Counter, func()) {
 	c := config(newGroups())
-	c.GeoIP = writeMMDB(t)
+	c.GeoIP = geoiptest.Write(t)
 	counter := open(t, c, time.Hour)
 	t.Cleanup(counter.Close)
 	l, now, addr := link(0), time.Now(), netip.MustParseAddr("10.0.0.1")

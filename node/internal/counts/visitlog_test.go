@@ -7,11 +7,13 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/punt/punt/node/internal/counts/geoiptest"
 )
 
 func TestVisitLog(t *testing.T) {
 	c := config(newGroups())
-	c.GeoIP, c.VisitLog = writeMMDB(t), filepath.Join(t.TempDir(), "visits.jsonl")
+	c.GeoIP, c.VisitLog = geoiptest.Write(t), filepath.Join(t.TempDir(), "visits.jsonl")
 	for _, agent := range []string{firefox, "Twitterbot/1.0"} { // The second run appends.
 		counter := open(t, c, time.Hour)
 		counter.Count(Visit{

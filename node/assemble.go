@@ -1,0 +1,129 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/punt/punt/node/internal/accounts"
+	"github.com/punt/punt/node/internal/datadir"
+	"github.com/punt/punt/node/internal/group"
+	"github.com/punt/punt/node/internal/linkcache"
+	"github.com/punt/punt/node/internal/metadata"
+	"github.com/punt/punt/node/internal/metrics"
+	"github.com/punt/punt/node/internal/raftstore"
+	"github.com/punt/punt/node/internal/route"
+	"github.com/punt/punt/rpc/peer"
+	"github.com/punt/punt/rpc/peerpb"
+)
+
+// handOverWait bounds the search for other leaders at a shutdown.
+const handOverWait = 2 * time.Second
+
+// core is the database within a node, which its services stand on.
+type core struct {
+	dir      *datadir.Dir
+	secrets  *peer.Secrets
+	network  *peer.Network
+	replicas *group.Set
+	router   *route.Router
+	metadata *metadata.Client
+	accounts *accounts.Service
+	metrics  *prometheus.Registry
+}
+
+// assemble starts each part after those that it needs. They stop in the opposite order.
+func (n *Node) assemble() error {
+	c := &core{metrics: metrics.NewRegistry()}
+	var err error
+	if c.dir, err = datadir.Open(n.config.FS, n.config.DataDir); err != nil {
+		return err
+	}
+	n.stops = append(n.stops, c.dir.Close)
+	if err := n.listen(); err != nil {
+		return err
+	}
+	if err := n.startNetwork(c); err != nil {
+		return err
+	}
+	n.startDatabase(c)
+	if err := n.startMembership(c); err != nil {
+		return err
+	}
+	n.atStop(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), handOverWait)
+		defer cancel()
+		c.replicas.HandOver(ctx)
+	})
+	if err := n.startServices(c); err != nil {
+		return err
+	}
+	n.atStop(c.replicas.Drain)
+	return nil
+}
+
+func (n *Node) listen() error {
+	for _, port := range []struct {
+		flag, address string
+		listener      *net.Listener
+	}{{"--http", n.config.HTTP, &n.httpPort}, {"--visits", n.config.Visits, &n.visitsPort}, {"--peer", n.config.Peer, &n.peerPort}} {
+		if port.address == "" {
+			continue
+		}
+		listener, err := n.config.Listen("tcp", port.address)
+		if err != nil {
+			return fmt.Errorf("%w; choose another address with %s", err, port.flag)
+		}
+		*port.listener = listener
+		// Its server has closed it already, unless the start failed.
+		n.atStop(func() { _ = listener.Close() })
+	}
+	if _, port, _ := net.SplitHostPort(n.config.Peer); port == "0" {
+		n.config.Peer = n.PeerAddr()
+	}
+	n.config.Advertise = cmp.Or(n.config.Advertise, n.config.Peer)
+	return nil
+}
+
+func (n *Node) startNetwork(c *core) (err error) {
+	secretFile := n.config.SecretFile
+	if secretFile == "" {
+		if secretFile, err = c.dir.SecretFile(len(n.config.Join) > 0); err != nil {
+			return err
+		}
+	}
+	if c.secrets, err = peer.LoadSecrets(secretFile, n.config.Logger); err != nil {
+		return err
+	}
+	c.network = peer.New(peer.Config{
+		ID: c.dir.ID(), Cluster: c.dir.Cluster(), Advertise: n.config.Advertise,
+		Listener: n.peerPort, Secrets: c.secrets, Dial: n.config.Dial,
+	})
+	n.stops = append(n.stops, c.network.Close)
+	return nil
+}
+
+func (n *Node) startDatabase(c *core) {
+	// Pebble's share also pays for its memtables. The links' share is doubled by the garbage collector.
+	blocks, links := pebble.NewCache(n.config.CacheBytes*3/4), linkcache.New(n.config.CacheBytes/4)
+	n.atStop(blocks.Unref)
+	n.atStop(links.Close)
+	c.replicas = group.NewSet(group.Config{
+		Self: c.dir.ID(), Dir: n.config.FS.PathJoin(n.config.DataDir, "groups"), FS: n.config.FS,
+		OpenLog: func(path string) (raftstore.LogStore, error) { return n.config.OpenLog(path) },
+		Clock:   n.config.Clock, Network: c.network, Links: links, Blocks: blocks, SnapshotEvery: n.config.SnapshotEvery,
+		Log: n.config.Logger, Metrics: c.metrics, Fatal: n.end,
+	})
+	n.stops = append(n.stops, c.replicas.Close)
+	peerpb.RegisterGroupsServer(c.network.Server(), c.replicas)
+	c.router = route.New(c.replicas, c.dir.Boot(), c.metrics)
+	n.atStop(c.router.Close)
+	c.metadata = metadata.New(c.replicas, c.router)
+	n.atStop(c.metadata.Close)
+	c.accounts = accounts.New(c.metadata, c.router, n.config.Clock)
+}

@@ -1,0 +1,80 @@
+package node
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/punt/punt/node/internal/backup"
+	"github.com/punt/punt/node/internal/cluster"
+	"github.com/punt/punt/node/internal/counts"
+	"github.com/punt/punt/node/internal/httpapi"
+	"github.com/punt/punt/node/internal/httpserver"
+	"github.com/punt/punt/node/internal/links"
+	"github.com/punt/punt/node/internal/metrics"
+	"github.com/punt/punt/node/internal/shlink"
+	"github.com/punt/punt/node/internal/targets"
+	"github.com/punt/punt/node/internal/visit"
+	"github.com/punt/punt/node/internal/web"
+	"github.com/punt/punt/node/internal/yourls"
+)
+
+// drainWait is how long the requests in progress get at a shutdown.
+const drainWait = 8 * time.Second
+
+// startServices puts the shortener on top of the database, and opens its ports.
+func (n *Node) startServices(c *core) error {
+	config, proxies := &n.config, n.config.TrustedProxies
+	certificate, err := httpserver.LoadTLS(config.TLSCert, config.TLSKey, config.Logger)
+	if err != nil {
+		return err
+	}
+	counter, err := counts.Start(counts.Config{
+		Node: c.dir.ID(), Boot: c.dir.Boot(), Router: c.router, GeoIP: config.GeoIP, VisitLog: config.VisitLog,
+		Now: config.Clock.Now, Logger: config.Logger, Registerer: c.metrics,
+	})
+	if err != nil {
+		return err
+	}
+	n.atStop(counter.Close)
+	shortener := links.New(links.Config{
+		Router: c.router, Metadata: c.metadata, Targets: targets.New(net.DefaultResolver, &net.Dialer{}),
+		Now: config.Clock.Now, Registerer: c.metrics,
+	})
+	n.atStop(shortener.Close)
+	visits := visit.New(visit.Config{
+		Router: c.router, Metadata: c.metadata, Counter: counter, Clock: config.Clock, Proxies: proxies, Registerer: c.metrics,
+	})
+	operations := cluster.New(cluster.Config{Metadata: c.metadata, Router: c.router, Metrics: c.metrics, Logger: config.Logger})
+
+	handler := httpapi.New(httpapi.Config{
+		Visits: visits, Links: shortener, Accounts: c.accounts, Cluster: operations,
+		Backups: backup.New(c.metadata, c.router, config.Clock, config.DataDir),
+		Ready:   c.router.Ready, ReadyForAll: c.router.ReadyForAll, Proxies: proxies,
+		Metrics: metrics.Handler(c.metrics),
+		UI: web.New(web.Config{
+			Links: shortener, Accounts: c.accounts, Cluster: operations, Proxies: proxies,
+			BaseURL:   func() string { return c.metadata.Local().Settings.BaseUrl },
+			CookieKey: func() []byte { return c.secrets.Derive("web cookie") },
+			Now:       config.Clock.Now, Logger: config.Logger,
+		}),
+		Shlink:     shlink.New(shlink.Config{Links: shortener, Accounts: c.accounts, Proxies: proxies, Ready: c.router.Ready}),
+		YOURLS:     &yourls.Handler{Links: shortener, Accounts: c.accounts, Proxies: proxies},
+		Registerer: c.metrics, Logger: config.Logger,
+	})
+	n.drainAtStop(httpserver.Start(httpserver.Config{Listener: n.httpPort, Handler: handler, TLS: certificate, Logger: config.Logger}).Shutdown)
+	if n.visitsPort != nil {
+		n.drainAtStop(visits.Listen(visit.PortConfig{Listener: n.visitsPort, TLS: certificate, Ready: c.router.Ready}).Shutdown)
+	}
+	return nil
+}
+
+func (n *Node) drainAtStop(shutdown func(context.Context) error) {
+	n.atStop(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), drainWait)
+		defer cancel()
+		if shutdown(ctx) != nil {
+			n.config.Logger.Warn("requests that were still in progress have been cut off", "after", drainWait)
+		}
+	})
+}
