@@ -1,0 +1,111 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/punt/punt/node"
+	"github.com/punt/punt/rpc/client"
+)
+
+const howToGiveKey = "give an API key with --key-file or PUNT_KEY, and the cluster's address with --url or PUNT_URL"
+
+// An action is the work of a command that calls the API.
+type action func(ctx context.Context, cluster *client.Client, args []string) error
+
+// clientCommand makes a command that calls the API. Its arguments are those that use names.
+func (c *cli) clientCommand(use, short string, act action) *cobra.Command {
+	return &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  argsOf,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cluster, err := c.connect(0)
+			if err != nil {
+				return err
+			}
+			defer cluster.Close()
+			return act(cmd.Context(), cluster, args)
+		},
+	}
+}
+
+// connect makes a client from the global flags. A patience of 0 is the client's default.
+func (c *cli) connect(patience time.Duration) (*client.Client, error) {
+	urls := splitList(cmp.Or(c.url, os.Getenv("PUNT_URL"), "http://"+node.DefaultHTTP))
+	key, err := c.key(urls)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := client.New(client.Config{URLs: urls, Key: key, Patience: patience})
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return cluster, nil
+}
+
+func (c *cli) key(urls []string) (string, error) {
+	if c.keyFile != "" {
+		return readKey(c.keyFile)
+	}
+	if key := strings.TrimSpace(os.Getenv("PUNT_KEY")); key != "" {
+		return key, nil
+	}
+	// A key that nobody named is not sent off this machine.
+	if slices.ContainsFunc(urls, remote) {
+		return "", errors.New("no key for that address; give one with --key-file or PUNT_KEY")
+	}
+	key, err := readKey(filepath.Join(cmp.Or(os.Getenv("PUNT_DATA"), node.DefaultDataDir), "admin.key"))
+	if err != nil {
+		return "", fmt.Errorf("%w; %s", err, howToGiveKey)
+	}
+	return key, nil
+}
+
+func remote(address string) bool {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil {
+		return true
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return !ip.IsLoopback() && u.Hostname() != "localhost"
+}
+
+func readKey(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fmt.Errorf("no key: %w", err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(decoded(file), 4096))
+	if err != nil {
+		return "", fmt.Errorf("no key: %w", err)
+	}
+	key := strings.TrimSpace(string(text))
+	if key == "" {
+		return "", fmt.Errorf("no key: %s is empty", path)
+	}
+	return key, nil
+}
+
+// decoded is text as UTF-8, without the byte-order mark that Windows programs give it.
+func decoded(text io.Reader) io.Reader {
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop))
+}

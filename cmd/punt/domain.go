@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/punt/punt/rpc/api"
+	"github.com/punt/punt/rpc/client"
+)
+
+func (c *cli) domainCommand() *cobra.Command {
+	var fields api.DomainPatch
+	add := c.clientCommand("add HOST", "Register a domain, which has links of its own", func(ctx context.Context, cluster *client.Client, args []string) error {
+		domain := api.Domain{Host: args[0], RootRedirect: fields.RootRedirect.Value, NotFoundRedirect: fields.NotFoundRedirect.Value}
+		return c.showFields(cluster.CreateDomain(ctx, domain))
+	})
+	add.Aliases = []string{"create"}
+	edit := c.clientCommand("edit HOST", "Change a domain's redirects; an empty value clears one", func(ctx context.Context, cluster *client.Client, args []string) error {
+		if empty(fields) {
+			return errNoChange
+		}
+		return c.showFields(cluster.EditDomain(ctx, args[0], fields))
+	})
+	for _, cmd := range []*cobra.Command{add, edit} {
+		patchFlag(cmd.Flags(), &fields.RootRedirect, "root-redirect", "send visits to the bare domain to this `URL`", parseText)
+		patchFlag(cmd.Flags(), &fields.NotFoundRedirect, "not-found-redirect", "send visits to an unknown code to this `URL`", parseText)
+	}
+	return parent("domain", "Manage domains",
+		`  punt domain add go.example.org --root-redirect https://example.org/
+  punt shorten --domain go.example.org https://example.org/jobs`,
+		add, edit,
+		c.clientCommand("list", "List the registered domains that you may use", c.listDomains),
+		c.clientCommand("get HOST", "Show a domain", func(ctx context.Context, cluster *client.Client, args []string) error {
+			return c.showFields(cluster.Domain(ctx, args[0]))
+		}),
+		removal(c.clientCommand("delete HOST", "Remove a domain that has no links", c.deleteDomain)),
+	)
+}
+
+func (c *cli) listDomains(ctx context.Context, cluster *client.Client, _ []string) error {
+	list, err := cluster.Domains(ctx)
+	if err != nil {
+		return err
+	}
+	return c.show(list, func(t *table) {
+		t.row("HOST", "ROOT REDIRECT", "NOT FOUND REDIRECT")
+		for _, domain := range list.Domains {
+			t.row(domain.Host, domain.RootRedirect, domain.NotFoundRedirect)
+		}
+	})
+}
+
+func (c *cli) deleteDomain(ctx context.Context, cluster *client.Client, args []string) error {
+	return c.done(cluster.DeleteDomain(ctx, args[0]), "Removed domain %s.", args[0])
+}

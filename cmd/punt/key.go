@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/punt/punt/node"
+	"github.com/punt/punt/rpc/api"
+	"github.com/punt/punt/rpc/client"
+	"github.com/punt/punt/rpc/peer"
+)
+
+const mintTimeout = time.Minute
+
+func (c *cli) keyCommand() *cobra.Command {
+	return parent("key", "Manage API keys",
+		`  punt key create newsletter > newsletter.key
+  punt key list`,
+		c.keyCreateCommand(),
+		c.clientCommand("list", "List the keys that you may manage", c.listKeys),
+		removal(c.clientCommand("delete ID", "Revoke a key", func(ctx context.Context, cluster *client.Client, args []string) error {
+			return c.done(cluster.DeleteKey(ctx, args[0]), "Revoked key %s.", args[0])
+		})),
+	)
+}
+
+func (c *cli) keyCreateCommand() *cobra.Command {
+	var address, secretFile string
+	cmd := c.clientCommand("create [USER]", "Make a key, by default for yourself, and print it", func(ctx context.Context, cluster *client.Client, args []string) error {
+		key, err := cluster.CreateKey(ctx, api.NewKey{User: first(args)})
+		if err != nil {
+			return err
+		}
+		return c.showKey(key)
+	})
+	withKey := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if address == "" && secretFile == "" {
+			return withKey(cmd, args)
+		}
+		secretFile = cmp.Or(secretFile, os.Getenv(variableOf("secret-file")))
+		if first(args) == "" || secretFile == "" {
+			return usagef("to make a key from the cluster's secret, give USER and --secret-file")
+		}
+		return c.mintKey(cmd.Context(), cmp.Or(address, node.DefaultPeer), secretFile, args[0])
+	}
+	cmd.Aliases = []string{"add"}
+	cmd.Long = `Make a key, by default for yourself, and print it. It is shown only this once.
+If every admin key is lost, the cluster's secret can make another.`
+	cmd.Example = `  punt key create newsletter > newsletter.key
+  punt key create admin --peer 10.0.0.1:7420 --secret-file punt.secret`
+	cmd.Flags().StringVar(&address, "peer", "", "with --secret-file, a node's peer `ADDR` (default "+node.DefaultPeer+")")
+	cmd.Flags().StringVar(&secretFile, "secret-file", "", "use the cluster's secret in this `FILE`, in place of a key")
+	return cmd
+}
+
+func (c *cli) mintKey(ctx context.Context, address, secretFile, user string) error {
+	ctx, cancel := context.WithTimeout(ctx, mintTimeout)
+	defer cancel()
+	id, key, err := peer.MintKey(ctx, address, secretFile, user)
+	if err != nil {
+		return err
+	}
+	return c.showKey(&api.Key{ID: id, User: user, Key: key, CreatedAt: time.Now().UTC()})
+}
+
+func (c *cli) showKey(key *api.Key) error {
+	return c.show(key, func(t *table) {
+		c.note("Made key %s for %s. It will not be shown again.", key.ID, key.User)
+		t.row(key.Key)
+	})
+}
+
+func (c *cli) listKeys(ctx context.Context, cluster *client.Client, _ []string) error {
+	list, err := cluster.Keys(ctx)
+	if err != nil {
+		return err
+	}
+	return c.show(list, func(t *table) {
+		t.row("ID", "USER", "CREATED")
+		for _, key := range list.Keys {
+			t.row(key.ID, key.User, key.CreatedAt)
+		}
+	})
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/punt/punt/fsm/link"
+	"github.com/punt/punt/rpc/api"
+	"github.com/punt/punt/rpc/client"
+)
+
+func (c *cli) linkCommand() *cobra.Command {
+	return parent("link", "Show, change and delete links",
+		`  punt link list --tag press
+  punt link get launch
+  punt link edit launch --long-url https://example.com/v2
+  punt link stats https://go.example.com/launch`,
+		c.oneLinkCommand("get LINK", "Show a link", func(ctx context.Context, cluster *client.Client, ref client.Ref) error {
+			return c.showFields(cluster.Link(ctx, ref))
+		}),
+		c.linkListCommand(), c.linkTopCommand(), c.linkEditCommand(), c.linkDeleteCommand(), c.linkStatsCommand(), c.linkQRCommand(),
+	)
+}
+
+// oneLinkCommand makes a command that acts on the link that each argument names.
+func (c *cli) oneLinkCommand(use, short string, act func(context.Context, *client.Client, client.Ref) error) *cobra.Command {
+	var domain string
+	cmd := c.clientCommand(use, short, func(ctx context.Context, cluster *client.Client, args []string) error {
+		for _, arg := range args {
+			ref, err := findLink(ctx, cluster, domain, arg)
+			if err == nil {
+				err = act(ctx, cluster, ref)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	cmd.Long = short + ". LINK is a code or a whole short URL."
+	cmd.Flags().StringVar(&domain, "domain", "", "the `HOST` of a code that is not on the default domain")
+	return cmd
+}
+
+// findLink takes a code as it is. A short URL is checked, so that another site's does not stand for a link of ours.
+func findLink(ctx context.Context, cluster *client.Client, domain, arg string) (client.Ref, error) {
+	if !strings.Contains(arg, "://") {
+		return client.Ref{Domain: domain, Code: arg}, nil
+	}
+	u, err := url.Parse(strings.TrimSpace(arg))
+	if err != nil || strings.Trim(u.Path, "/") == "" {
+		return client.Ref{}, usagef("%q is neither a code nor a short URL", arg)
+	}
+	if domain != "" {
+		return client.Ref{}, usagef("a short URL names its domain; give --domain only with a code")
+	}
+	ref := client.Ref{Code: strings.Trim(u.Path, "/")}
+	host, _ := link.NormalizeHost(u.Hostname()) // What is not a host matches none below.
+	list, err := cluster.Domains(ctx)
+	if err != nil {
+		return ref, err
+	}
+	if slices.ContainsFunc(list.Domains, func(d api.Domain) bool { return d.Host == host }) {
+		ref.Domain = host
+		return ref, nil
+	}
+	found, err := cluster.Link(ctx, ref)
+	if err == nil && link.Host(found.ShortURL) != host {
+		err = fmt.Errorf("%s is not one of this cluster's domains; if you mean %s, give its code", u.Hostname(), found.ShortURL)
+	}
+	return ref, err
+}
+
+// linkFlags binds the fields that a link can both be made with and be given later.
+func linkFlags(flags *pflag.FlagSet, p *api.LinkPatch) {
+	patchFlag(flags, &p.Title, "title", "the link's `TITLE`", parseText)
+	listFlag(flags, &p.Tags, "tag", "a `TAG`; repeat the flag, or use commas, for more")
+	patchFlag(flags, &p.ExpiresAt, "expires-at", "stop redirecting at this `TIME`, such as 2030-01-31T18:00:00Z", parseTime)
+	patchFlag(flags, &p.StartsAt, "starts-at", "start redirecting at this `TIME`", parseTime)
+	patchFlag(flags, &p.RedirectStatus, "redirect-status", "redirect with this `STATUS`: 301, 302, 307 or 308", parseWhole[int])
+	patchFlag(flags, &p.MaxVisits, "max-visits", "stop redirecting after `N` visits", parseWhole[uint64])
+	patchFlag(flags, &p.CacheSeconds, "cache-seconds", "let browsers and CDNs keep the redirect for `N` seconds", parseWhole[int])
+	patchFlag(flags, &p.Password, "password", "ask visitors for this `PASSWORD`", parseText)
+	patchFlag(flags, &p.User, "user", "the owner's `NAME`; only an admin may name another", parseText)
+	flags.BoolFunc("forward-query", "pass a visit's query on to the target", func(text string) error {
+		on, err := strconv.ParseBool(text)
+		p.ForwardQuery = api.Some(on)
+		return err
+	})
+}
+
+func (c *cli) linkEditCommand() *cobra.Command {
+	var patch api.LinkPatch
+	var version uint64
+	cmd := c.oneLinkCommand("edit LINK", "Change a link", func(ctx context.Context, cluster *client.Client, ref client.Ref) error {
+		if empty(patch) {
+			return errNoChange
+		}
+		return c.showFields(cluster.EditLink(ctx, ref, patch, version))
+	})
+	cmd.Long += "\nOnly the fields that you name change, and an empty value clears one. --tag replaces all the tags."
+	cmd.Example = `  punt link edit launch --long-url https://example.com/v2 --if-version 1
+  punt link edit launch --expires-at= --tag press,archive`
+	flags := cmd.Flags()
+	patchFlag(flags, &patch.LongURL, "long-url", "the new target `URL`", parseText)
+	patchFlag(flags, &patch.ExpiresAt, "ttl", "expire this `DURATION` from now, such as 90m or 14d", func(text string) (time.Time, error) {
+		ttl, err := link.ParseDuration(text)
+		return time.Now().Add(ttl), err
+	})
+	flags.Uint64Var(&version, "if-version", 0, "fail unless the link is still at version `N`")
+	linkFlags(flags, &patch)
+	return cmd
+}
+
+func (c *cli) linkDeleteCommand() *cobra.Command {
+	var release bool
+	cmd := c.oneLinkCommand("delete LINK...", "Delete links", func(ctx context.Context, cluster *client.Client, ref client.Ref) error {
+		return c.done(cluster.DeleteLink(ctx, ref, release), "Deleted %s.", ref.Code)
+	})
+	cmd.Long += "\nA deleted link's code is never given out again, unless an admin releases it."
+	cmd.Example = "  punt link delete launch"
+	cmd.Flags().BoolVar(&release, "release", false, "free the code for another link, also after an earlier delete (admins only)")
+	return cmd
+}
