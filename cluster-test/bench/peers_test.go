@@ -1,0 +1,48 @@
+package bench
+
+import (
+	"testing"
+
+	"github.com/punt/punt/cluster-test/internal/harness"
+)
+
+// startOnOneCore runs one node as if the machine had one core.
+func startOnOneCore(b *testing.B) *harness.Node {
+	n := harness.Start(b, harness.Options{Nodes: 1, Configure: func(n *harness.Node) { n.Env = append(n.Env, "GOMAXPROCS=1") }}).Node(0)
+	pin(b, n)
+	return n
+}
+
+func BenchmarkRedirects(b *testing.B) {
+	need(b, "wrk", "nginx", "taskset")
+	n, urls := startOnOneCore(b), realURLs(b)
+	codes := fill(b, n, len(urls), func(i int) string { return urls[i] })
+	file := codeFile(b, codes)
+	visit := func(url string) func() float64 {
+		return func() float64 { return generate(b, onCore(1, wrk(url, 64, "visit", file))).Rate }
+	}
+	// A node sends its counts every few seconds. While it is paused, the last of them wait for its own next round.
+	alone := func(run func() float64) func() float64 {
+		return func() float64 {
+			n.Pause()
+			defer n.Resume()
+			return run()
+		}
+	}
+	compare(b, "Redirects on one core", "a second",
+		contender{"nginx map", alone(visit(startNginx(b, codes, urls)))},
+		contender{"punt --visits", visit(n.VisitsURL)},
+		contender{"punt --http", visit(n.URL)})
+}
+
+func BenchmarkCreates(b *testing.B) {
+	need(b, "wrk")
+	etcd, c := startEtcd(b), harness.Start(b, harness.Options{})
+	compare(b, "Creates by 256 writers", "a second",
+		contender{"etcd, 3 nodes", func() float64 { return etcd(256).Rate }},
+		contender{"punt, 3 nodes", func() float64 { return create(b, c, 256).Rate }})
+	// etcd's one writer uses its first node, which leads or not by chance. So does punt's, group by group.
+	compare(b, "Median create of one writer", "ms",
+		contender{"etcd, 3 nodes", func() float64 { return etcd(1).MedianMs }},
+		contender{"punt, 3 nodes", func() float64 { return generate(b, wrk(c.Node(0).URL, 1, "create", c.Key, target(0))).MedianMs }})
+}

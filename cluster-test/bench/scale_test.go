@@ -1,0 +1,71 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/punt/punt/cluster-test/internal/harness"
+)
+
+var manyLinks = flag.Int("links", 10_000_000, "the larger size in BenchmarkManyLinks")
+
+func BenchmarkManyLinks(b *testing.B) {
+	need(b, "wrk")
+	var redirects, creates []contender
+	var clusters []*harness.Cluster
+	for _, count := range []int{*manyLinks / 10, *manyLinks} {
+		c, start := harness.Start(b, harness.Options{Nodes: 1}), time.Now()
+		n := c.Node(0)
+		file := codeFile(b, fill(b, n, count, target))
+		filled, peak := time.Since(start), usageOf(b, n).peakMB
+		check(b, n.Stop())
+		disk := diskBytes(b, n)
+		start = time.Now()
+		n.Start()
+		c.Await("ready after a restart", n.Ready)
+		fmt.Printf("\n%d links on one node: made in %v with at most %.0f MB; %d bytes of disk each; ready %v after a restart\n",
+			count, filled.Round(time.Second), peak, disk/int64(count), time.Since(start).Round(10*time.Millisecond))
+		// One node's compactions must not run in the other's time.
+		n.Pause()
+		alone := func(run func() result) func() float64 {
+			return func() float64 {
+				n.Resume()
+				defer n.Pause()
+				c.Await("ready after a pause", n.Ready)
+				return run().Rate
+			}
+		}
+		name := fmt.Sprint(count, " links")
+		redirects = append(redirects, contender{name, alone(func() result { return generate(b, wrk(n.VisitsURL, 64, "visit", file)) })})
+		creates = append(creates, contender{name, alone(func() result { return create(b, c, 256) })})
+		clusters = append(clusters, c)
+	}
+	compare(b, "Creates as the data grows", "a second", creates...)
+	compare(b, "Redirects as the data grows", "a second", redirects...)
+	for i, c := range clusters {
+		fmt.Printf("  %-24s at most %.0f MB of memory\n", redirects[i].name, usageOf(b, c.Node(0)).peakMB)
+	}
+}
+
+func BenchmarkGroups(b *testing.B) {
+	need(b, "wrk")
+	for _, groups := range []int{1, 3, 8, 16} {
+		b.Run(fmt.Sprint(groups), func(b *testing.B) {
+			c := harness.Start(b, harness.Options{Groups: groups})
+			var cpu, memory float64
+			for _, n := range c.Nodes() {
+				cpu -= usageOf(b, n).cpuSeconds
+			}
+			time.Sleep(2 * *roundTime)
+			for _, n := range c.Nodes() {
+				now := usageOf(b, n)
+				cpu, memory = cpu+now.cpuSeconds, memory+now.residentMB
+			}
+			nodes := float64(len(c.Nodes()))
+			fmt.Printf("\n%d groups, idle: %.1f%% of a core and %.0f MB a node", groups, 100*cpu/nodes/(2*roundTime.Seconds()), memory/nodes)
+			compare(b, fmt.Sprintf("Creates with %d groups", groups), "a second", contender{"256 writers", func() float64 { return create(b, c, 256).Rate }})
+		})
+	}
+}
