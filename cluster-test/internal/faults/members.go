@@ -1,0 +1,131 @@
+package faults
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/punt/punt/cluster-test/internal/harness"
+	"github.com/punt/punt/rpc/api"
+)
+
+// Change is an operator's change of the nodes or groups. Healing does not undo it: the cluster works on until it has
+// settled, through whatever faults follow.
+type Change struct {
+	Fault
+	// Suits reports whether the change makes sense in a cluster of so many nodes and shard groups.
+	Suits func(nodes, groups int) bool
+}
+
+// Changes returns the changes. Each needs a cluster that has settled, as one that lost two nodes' data at once would
+// have no promise to keep.
+func Changes() []Change {
+	return []Change{
+		{Fault{Name: "join", Inject: join}, func(nodes, _ int) bool { return nodes < 5 }},
+		{Fault{Name: "remove-live", Inject: remove(false)}, func(nodes, _ int) bool { return nodes > 3 }},
+		{Fault{Name: "remove-dead", Inject: remove(true)}, func(nodes, _ int) bool { return nodes > 3 }},
+		{Fault{Name: "replace", Inject: replace}, func(int, int) bool { return true }},
+		{Fault{Name: "add-group", Inject: addGroup}, func(_, groups int) bool { return groups < 4 }},
+		{Fault{Name: "remove-group", Inject: removeGroup}, func(_, groups int) bool { return groups > 1 }},
+	}
+}
+
+// Settled is Cluster.Settled, after it has pressed on with a removal.
+func (s *Scene) Settled() (*api.Cluster, error) {
+	if s.leaving != nil {
+		s.pressRemoval()
+	}
+	status, err := s.Cluster.Settled()
+	if err == nil && s.leaving != nil {
+		err = fmt.Errorf("%v has not been removed", s.leaving)
+	}
+	return status, err
+}
+
+// pressRemoval asks for the removal until the cluster has taken it up, and retires the node once it is out. Until then
+// the node gets traffic like any other.
+func (s *Scene) pressRemoval() {
+	status, err := s.Others(s.leaving)[0].Status()
+	if err != nil {
+		return
+	}
+	switch member, ok := findMember(status, s.leaving); {
+	case !ok:
+		s.leaving.Retire()
+		s.leaving = nil
+	case !member.Leaving:
+		s.ask(http.MethodDelete, "/api/v1/cluster/nodes/"+member.ID, nil)
+	}
+}
+
+func findMember(status *api.Cluster, n *harness.Node) (api.Node, bool) {
+	i := slices.IndexFunc(status.Nodes, func(member api.Node) bool { return member.Peer == n.Advertise })
+	if i < 0 {
+		return api.Node{}, false
+	}
+	return status.Nodes[i], true
+}
+
+// shows is the symptom of a change: the status passes a test.
+func (s *Scene) shows(test func(*api.Cluster) bool) func() bool {
+	return func() bool {
+		status, err := s.Status()
+		return err == nil && test(status)
+	}
+}
+
+func (s *Scene) add(name string) Effect {
+	n := s.Add(name)
+	return Effect{On: []*harness.Node{n}, Bit: s.shows(func(status *api.Cluster) bool {
+		_, ok := findMember(status, n)
+		return ok
+	})}
+}
+
+func join(s *Scene) Effect { return s.add("") }
+
+// replace loses a node with its disk, and starts a blank one with its name.
+func replace(s *Scene) Effect {
+	old := leader(s)[0]
+	old.Retire()
+	return s.add(old.Name)
+}
+
+func remove(dead bool) func(*Scene) Effect {
+	return func(s *Scene) Effect {
+		n := leader(s)[0]
+		if s.leaving = n; dead {
+			n.Retire()
+		}
+		s.pressRemoval()
+		return Effect{On: []*harness.Node{n}, Again: func() {
+			if s.leaving != nil {
+				s.pressRemoval()
+			}
+		}, Bit: s.shows(func(status *api.Cluster) bool {
+			member, ok := findMember(status, n)
+			return !ok || member.Leaving
+		})}
+	}
+}
+
+func addGroup(s *Scene) Effect {
+	newest := s.status.Groups[len(s.status.Groups)-1].ID
+	return s.insist(http.MethodPost, "/api/v1/cluster/groups", func(status *api.Cluster) bool {
+		return slices.ContainsFunc(status.Groups, func(g api.Group) bool { return g.ID > newest })
+	})
+}
+
+// removeGroup removes the newest group, so that slots which an addGroup moved go back where they came from.
+func removeGroup(s *Scene) Effect {
+	id := s.status.Groups[len(s.status.Groups)-1].ID
+	return s.insist(http.MethodDelete, fmt.Sprint("/api/v1/cluster/groups/", id), func(status *api.Cluster) bool {
+		return !slices.ContainsFunc(status.Groups, func(g api.Group) bool { return g.ID == id && !g.Retiring })
+	})
+}
+
+// insist repeats a request until it is granted or its effect shows.
+func (s *Scene) insist(method, path string, done func(*api.Cluster) bool) Effect {
+	granted, shows := s.ask(method, path, nil), s.shows(done)
+	return Effect{Bit: shows, Again: func() { granted = granted || shows() || s.ask(method, path, nil) }}
+}

@@ -1,0 +1,113 @@
+package clustertest
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/punt/punt/cluster-test/internal/faults"
+	"github.com/punt/punt/cluster-test/internal/harness"
+	"github.com/punt/punt/cluster-test/internal/jepsen"
+	"github.com/punt/punt/cluster-test/internal/report"
+)
+
+var (
+	seedFlag  = flag.Uint64("seed", 0, "the first seed; 0 for a random one")
+	seedsFlag = flag.Uint64("seeds", 1, "how many seeds TestRandom runs")
+	timeFlag  = flag.Duration("time", 0, "how long TestRandom plays faults for each seed; 0 skips it")
+	rateFlag  = flag.Int("rate", 2000, "the operations that TestRandom sends a second")
+)
+
+const (
+	scenarioRate = 400
+	// A random run must check at least this many operations for each second, and this share of its faults must bite.
+	minCheckedRate = 50
+	minBitShare    = 0.5
+)
+
+func firstSeed() uint64 {
+	if *seedFlag != 0 {
+		return *seedFlag
+	}
+	return 1 + rand.Uint64N(1e9)
+}
+
+// scenario plays each step in turn on one cluster, and lets it settle in between. A step is faults that are up together.
+func scenario(t *testing.T, name string, cluster harness.Options, steps ...[]string) {
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		run := jepsen.Start(t, jepsen.Options{Cluster: cluster, Seed: firstSeed(), Rate: scenarioRate})
+		for _, step := range steps {
+			var list []faults.Fault
+			for _, name := range step {
+				list = append(list, faults.Named(name))
+			}
+			run.Play(list...)
+			run.Settle()
+		}
+		run.Finish()
+	})
+}
+
+// TestFault plays each fault by itself. Snapshots are so frequent that a node which falls behind needs one.
+func TestFault(t *testing.T) {
+	t.Parallel()
+	for _, fault := range faults.All() {
+		scenario(t, fault.Name, harness.Options{Groups: 2, SnapshotEvery: 32}, []string{fault.Name})
+	}
+}
+
+// TestFiveNodes has two nodes with no replica of each shard group.
+func TestFiveNodes(t *testing.T) {
+	t.Parallel()
+	five := harness.Options{Nodes: 5, Groups: 2, SnapshotEvery: 64}
+	scenario(t, "network", five, []string{"split"}, []string{"bridge"}, []string{"isolate-lease-holder"})
+	scenario(t, "process", five, []string{"pause-leader"}, []string{"kill-majority"})
+}
+
+func TestChanges(t *testing.T) {
+	t.Parallel()
+	three := harness.Options{Groups: 2, SnapshotEvery: 64}
+	scenario(t, "join-and-remove", three, []string{"join", "flap"}, []string{"remove-live", "delay"})
+	scenario(t, "remove-dead-and-replace", harness.Options{Nodes: 4, Groups: 2, SnapshotEvery: 64}, []string{"remove-dead"}, []string{"replace"})
+	scenario(t, "slots-there-and-back", three, []string{"add-group", "isolate-lease-holder"}, []string{"remove-group", "crash-loop"})
+}
+
+// TestRandom is `make jepsen`.
+func TestRandom(t *testing.T) {
+	if *timeFlag == 0 {
+		t.Skip("`make jepsen` runs it")
+	}
+	var mu sync.Mutex
+	var totals report.Totals
+	t.Cleanup(func() { t.Log("total: ", totals) })
+	first := firstSeed()
+	for seed := first; seed < first+*seedsFlag; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			result := randomRun(t, seed, *timeFlag)
+			mu.Lock()
+			defer mu.Unlock()
+			totals.Add(result)
+		})
+	}
+}
+
+func randomRun(t *testing.T, seed uint64, length time.Duration) report.Totals {
+	random := rand.New(rand.NewPCG(seed, 0))
+	cluster := harness.Options{Nodes: 3 + 2*int(seed%2), Groups: 1 + random.IntN(3), SnapshotEvery: 16 << (2 * random.IntN(4))}
+	t.Logf("%d nodes, %d shard groups, a snapshot every %d entries", cluster.Nodes, cluster.Groups, cluster.SnapshotEvery)
+	run := jepsen.Start(t, jepsen.Options{Cluster: cluster, Seed: seed, Rate: *rateFlag, Keep: true})
+	run.PlayRandom(length)
+	totals := run.Finish()
+	if float64(totals.Checked) < minCheckedRate*totals.Time.Seconds() {
+		t.Errorf("too few operations were answered to prove anything")
+	}
+	if float64(totals.Bit) < minBitShare*float64(totals.Faults) {
+		t.Errorf("too few faults bit to prove anything")
+	}
+	return totals
+}
