@@ -2,7 +2,7 @@ export CGO_ENABLED ?= 0
 
 MODULE := github.com/punt/punt
 
-.PHONY: build run test lint lint-js generate
+.PHONY: build run test bench lint lint-js generate
 
 build:
 	go build -o bin/punt ./cmd/punt
@@ -13,6 +13,10 @@ run: build
 test:
 	go test ./...
 	@command -v chromium >/dev/null || echo "The browser tests were skipped: there is no chromium on PATH."
+
+# BENCH chooses among the benchmarks, and BENCHFLAGS is for them: docs/performance.md lists both.
+bench:
+	go test ./cluster-test/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 0 $(BENCHFLAGS)
 
 lint:
 	go vet ./...
