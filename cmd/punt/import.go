@@ -78,7 +78,7 @@ func parseZone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-// openTwiceReadable copies a pipe to a temporary file, since an import checks the whole before it writes any.
+// openTwiceReadable copies a pipe to a temporary file, since a file is checked whole before any of it is written.
 func (c *cli) openTwiceReadable(path string) (*os.File, error) {
 	source := c.stdin
 	if path != "-" {
@@ -91,13 +91,16 @@ func (c *cli) openTwiceReadable(path string) (*os.File, error) {
 		}
 		defer source.Close()
 	}
-	spool, err := os.CreateTemp("", "punt-import-")
+	spool, err := os.CreateTemp("", "punt-")
 	if err != nil {
 		return nil, err
 	}
 	// Without a name, it is gone however the process ends.
 	if err = os.Remove(spool.Name()); err == nil {
 		_, err = io.Copy(spool, source)
+	}
+	if err == nil {
+		_, err = spool.Seek(0, io.SeekStart)
 	}
 	if err != nil {
 		spool.Close()

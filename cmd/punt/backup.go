@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/node"
+	"github.com/punt/punt/rpc/backup"
+)
+
+// backupReport says what a backup holds, as found by reading it to its end.
+type backupReport struct {
+	Cluster string    `json:"cluster"`
+	BeganAt time.Time `json:"began_at"`
+	Links   uint64    `json:"links"`
+	Users   int       `json:"users"`
+	Keys    int       `json:"keys"`
+	Domains int       `json:"domains"`
+	// Rescued is nil unless the backup has just been made from data directories.
+	*node.Rescued
+}
+
+func (c *cli) backupCommand() *cobra.Command {
+	var dirs []string
+	var showProgress bool
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Save the whole cluster in one file",
+		Long: `Save every link, with its counts, and the users, keys, domains and settings in one file, or on
+standard output if FILE is -. It holds every write acknowledged before it began. FILE is
+replaced only by a backup that has been read back and found whole.
+
+If a quorum is lost for good, stop the surviving nodes and name their directories with --data.`,
+		Example: `  punt backup links.punt
+  punt backup - | ssh vault 'cat > links.punt'
+  punt backup rescued.punt --data /var/lib/punt /mnt/db2/punt`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var files []string
+			for _, arg := range args {
+				if info, err := os.Stat(arg); len(dirs) > 0 && err == nil && info.IsDir() {
+					dirs = append(dirs, arg)
+				} else {
+					files = append(files, arg)
+				}
+			}
+			if err := argsOf(cmd, files); err != nil {
+				return usageError{err}
+			}
+			return c.backUp(cmd.Context(), files[0], dirs, showProgress)
+		},
+	}
+	cmd.Flags().StringArrayVar(&dirs, "data", nil, "read the data directories of stopped nodes, `DIR...`, in place of a running cluster")
+	cmd.Flags().BoolVar(&showProgress, "progress", isTerminal(c.stderr), "show a progress bar, as is done on a terminal")
+	return cmd
+}
+
+func (c *cli) backUp(ctx context.Context, path string, dirs []string, showProgress bool) (err error) {
+	var report backupReport
+	var rescued *node.Rescued
+	scratch := filepath.Dir(path)
+	produce := func(to io.Writer) (err error) {
+		if len(dirs) > 0 {
+			rescued, err = node.Rescue(ctx, dirs, scratch, to)
+			return err
+		}
+		cluster, err := c.connect(0)
+		if err != nil {
+			return err
+		}
+		defer cluster.Close()
+		return cluster.Backup(ctx, to)
+	}
+	write := func(to io.Writer) error {
+		stream, sink := io.Pipe()
+		produced := make(chan error, 1)
+		go func() {
+			err := produce(sink)
+			sink.CloseWithError(err)
+			produced <- err
+		}()
+		report, err = c.readBackup(ctx, io.TeeReader(stream, to), "backing up", showProgress)
+		stream.CloseWithError(err)
+		if failure := <-produced; err == nil {
+			return failure
+		}
+		return err
+	}
+
+	switch {
+	case path != "-":
+		err = replaceFile(path, write)
+	case isTerminal(c.stdout):
+		err = usagef("a backup would garble the terminal; name a FILE, or redirect the output")
+	default:
+		err = write(c.stdout)
+		c.stdout = c.stderr // The backup is the result, and the report must not follow it.
+	}
+	if err != nil {
+		return err
+	}
+	report.Rescued = rescued
+	return c.show(report, report.print)
+}
+
+// readBackup checks a backup to its end.
+func (c *cli) readBackup(ctx context.Context, from io.Reader, doing string, showProgress bool) (backupReport, error) {
+	file, err := backup.NewReader(from)
+	if err != nil {
+		return backupReport{}, err
+	}
+	bar := c.newProgress(showProgress, doing, int(file.Links))
+	defer bar.clear()
+	err = file.Each(func(*pb.Record) error {
+		if read := file.LinksRead(); read%100 == 0 {
+			bar.set(int(min(read, file.Links))) // The header's count is from when the backup began.
+		}
+		return ctx.Err()
+	})
+	return backupReport{
+		Cluster: file.Cluster, BeganAt: time.UnixMicro(file.BeganAt).UTC(),
+		Links: file.LinksRead(), Users: len(file.Users), Keys: len(file.Keys), Domains: len(file.Domains),
+	}, err
+}
+
+func (r backupReport) print(t *table) {
+	t.row("cluster", r.Cluster)
+	t.row("began at", r.BeganAt)
+	t.row("links", r.Links)
+	t.row("users", r.Users)
+	t.row("keys", r.Keys)
+	t.row("domains", r.Domains)
+	if r.Rescued == nil {
+		return
+	}
+	t.gap()
+	t.row("GROUP", "LAST ENTRY", "TERM", "INDEX", "SLOTS", "FROM")
+	for _, replica := range r.Copies {
+		var written any = replica.Written
+		if replica.Written.IsZero() {
+			written = "unknown"
+		}
+		t.row(replica.Group, written, replica.Term, replica.Index, replica.Slots, replica.Dir)
+	}
+	for _, note := range r.Notes {
+		t.line("* %s", note)
+	}
+}
+
+// replaceFile puts a file, that only its owner can read, at path once all of it is on disk. A failure leaves what was there.
+func replaceFile(path string, write func(io.Writer) error) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name one, or give - for standard output", path)
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	file, err := os.CreateTemp(dir.Name(), ".punt-backup-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err = write(file); err == nil {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return dir.Sync()
+}
