@@ -28,6 +28,8 @@ type entry struct {
 type Cache struct {
 	links *otter.Cache[name, entry]
 	views atomic.Uint64
+	// Hits are not counted here, so that they write nothing that is shared.
+	misses atomic.Uint64
 }
 
 // New makes a cache of about this many bytes.
@@ -40,6 +42,9 @@ func New(bytes int64) *Cache {
 
 // Bytes is about how much the cache holds.
 func (c *Cache) Bytes() uint64 { return c.links.WeightedSize() }
+
+// Misses is how many lookups went to a store.
+func (c *Cache) Misses() uint64 { return c.misses.Load() }
 
 // Close stops the cache's goroutines.
 func (c *Cache) Close() { c.links.StopAllGoroutines() }
@@ -64,6 +69,7 @@ func (v *View) Get(slot uint32, domain, code string) (*pb.Link, error) {
 	if e, ok := v.cache.links.GetIfPresent(name{domain, code}); ok && e.view == v.id && e.epoch == epoch {
 		return e.link, nil
 	}
+	v.cache.misses.Add(1)
 	own := name{strings.Clone(domain), strings.Clone(code)}
 	link, err := v.load(own.domain, own.code)
 	if link != nil && err == nil {
