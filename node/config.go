@@ -121,8 +121,9 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
-// check refuses what could never work, before anything is written.
-func (c Config) check() error {
+// Check refuses what could never work, without looking at any file or port. Start does so too.
+func (c Config) Check() error {
+	c = c.withDefaults()
 	host, _, err := net.SplitHostPort(cmp.Or(c.Advertise, c.Peer))
 	switch {
 	case err != nil:

@@ -35,7 +35,7 @@ type Node struct {
 // bounds only the start. The node runs until Close, which must be called even if it fails.
 func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{config: config.withDefaults()}
-	if err := errors.Join(n.config.check(), ctx.Err()); err != nil {
+	if err := errors.Join(config.Check(), ctx.Err()); err != nil {
 		return nil, err
 	}
 	n.ctx, n.end = context.WithCancelCause(context.Background())

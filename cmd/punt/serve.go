@@ -41,6 +41,9 @@ Each flag can also be given as a variable: --base-url is PUNT_BASE_URL.`,
 		if err := setFromEnvironment(flags); err != nil {
 			return usageError{err}
 		}
+		if err := config.Check(); err != nil {
+			return usageError{err}
+		}
 		return serve(cmd.Context(), config)
 	}
 	return withoutGlobals(cmd, "url", "key-file", "json")
