@@ -2,7 +2,7 @@ export CGO_ENABLED ?= 0
 
 MODULE := github.com/punt/punt
 
-.PHONY: build run test bench lint lint-js generate
+.PHONY: build run test jepsen soak bench lint lint-js generate
 
 build:
 	go build -o bin/punt ./cmd/punt
@@ -17,6 +17,18 @@ test:
 # BENCH chooses among the benchmarks, and BENCHFLAGS is for them: docs/performance.md lists both.
 bench:
 	go test ./cluster-test/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 0 $(BENCHFLAGS)
+
+# Random faults for TIME, on each of SEEDS clusters, JOBS at a time. SEED is the first seed; 0 picks one.
+SEED ?= 0
+SEEDS ?= 1
+TIME ?= 30s
+RATE ?= 2000
+JOBS ?= 1
+jepsen:
+	go test ./cluster-test -run '^TestRandom$$' -v -count=1 -timeout=0 -parallel=$(JOBS) -seed=$(SEED) -seeds=$(SEEDS) -time=$(TIME) -rate=$(RATE)
+
+soak:
+	$(MAKE) jepsen SEEDS=20 TIME=90s
 
 lint:
 	go vet ./...

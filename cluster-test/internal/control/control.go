@@ -12,13 +12,13 @@ import (
 // callTimeout bounds a call, since the node may be paused.
 const callTimeout = 20 * time.Second
 
-// Serve answers calls until the listener is closed.
+// Serve starts to answer calls, until the listener is closed.
 func Serve(listener net.Listener, d *disk.Disk, c *Clock) error {
 	server := rpc.NewServer()
 	if err := server.RegisterName("Node", &service{d, c}); err != nil {
 		return err
 	}
-	server.Accept(listener)
+	go server.Accept(listener)
 	return nil
 }
 
