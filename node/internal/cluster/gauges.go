@@ -28,12 +28,13 @@ func newGauges(s *Service) *gauges {
 		return prometheus.NewDesc("punt_cluster_"+name, help, nil, nil)
 	}
 	return &gauges{service: s, values: map[*prometheus.Desc]func(*api.Cluster) int{
-		gauge("healthy", "1 if every node is alive and every group has a leader."): func(c *api.Cluster) int { return oneIf(c.Healthy) },
-		gauge("settled", "1 if nothing is left to move."):                          func(c *api.Cluster) int { return oneIf(c.Settled) },
-		gauge("moves", "Moves of slots that are under way."):                       func(c *api.Cluster) int { return len(c.Moves) },
-		gauge("slots_to_move", "Slots that are not yet in their group."):           func(c *api.Cluster) int { return c.SlotsToMove },
-		gauge("nodes", "Nodes in the cluster."):                                    func(c *api.Cluster) int { return len(c.Nodes) },
-		gauge("nodes_down", "Nodes that do not answer."):                           nodesDown,
+		gauge("healthy", "1 if every node is alive and every group has a leader."):                                    func(c *api.Cluster) int { return oneIf(c.Healthy) },
+		gauge("settled", "1 if nothing is left to move."):                                                             func(c *api.Cluster) int { return oneIf(c.Settled) },
+		gauge("moves", "Moves of slots that are under way."):                                                          func(c *api.Cluster) int { return len(c.Moves) },
+		gauge("slots_to_move", "Slots that are not yet in their group."):                                              func(c *api.Cluster) int { return c.SlotsToMove },
+		gauge("nodes", "Nodes in the cluster."):                                                                       func(c *api.Cluster) int { return len(c.Nodes) },
+		gauge("nodes_down", "Nodes that do not answer."):                                                              nodesDown,
+		gauge("lag_entries", "How many log entries the replica that is furthest behind lacks, of those that answer."): worstLag,
 	}}
 }
 
@@ -66,6 +67,18 @@ func nodesDown(c *api.Cluster) int {
 		n += oneIf(!node.Alive)
 	}
 	return n
+}
+
+func worstLag(c *api.Cluster) int {
+	var worst uint64
+	for _, g := range c.Groups {
+		for _, replica := range g.Replicas {
+			if replica.Lag != nil {
+				worst = max(worst, *replica.Lag)
+			}
+		}
+	}
+	return int(worst)
 }
 
 func oneIf(b bool) int {
