@@ -54,7 +54,7 @@ func scenario(t *testing.T, name string, cluster harness.Options, steps ...[]str
 
 // TestFault plays each fault by itself. Snapshots are so frequent that a node which falls behind needs one.
 func TestFault(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	for _, fault := range faults.All() {
 		scenario(t, fault.Name, harness.Options{Groups: 2, SnapshotEvery: 32}, []string{fault.Name})
 	}
@@ -62,14 +62,14 @@ func TestFault(t *testing.T) {
 
 // TestFiveNodes has two nodes with no replica of each shard group.
 func TestFiveNodes(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	five := harness.Options{Nodes: 5, Groups: 2, SnapshotEvery: 64}
 	scenario(t, "network", five, []string{"split"}, []string{"bridge"}, []string{"isolate-lease-holder"})
 	scenario(t, "process", five, []string{"pause-leader"}, []string{"kill-majority"})
 }
 
 func TestChanges(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	three := harness.Options{Groups: 2, SnapshotEvery: 64}
 	scenario(t, "join-and-remove", three, []string{"join", "flap"}, []string{"remove-live", "delay"})
 	scenario(t, "remove-dead-and-replace", harness.Options{Nodes: 4, Groups: 2, SnapshotEvery: 64}, []string{"remove-dead"}, []string{"replace"})

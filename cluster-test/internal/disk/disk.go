@@ -12,8 +12,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
+// LastBytes is the room on a disk that is Filling.
+const LastBytes = 64 << 20
+
 // Condition is what is wrong with a disk. The zero value is a sound one.
 type Condition struct {
+	// Filling has only LastBytes free, and fails nothing yet.
+	Filling bool
 	// Full fails whatever needs room, with ENOSPC.
 	Full bool
 	// Hung blocks every change until the condition changes.
@@ -97,6 +102,10 @@ func (d *Disk) GetDiskUsage(path string) (vfs.DiskUsage, error) {
 	usage, err := d.FS.GetDiskUsage(path)
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.condition.Filling {
+		d.bites.Add(1)
+		usage.AvailBytes, usage.UsedBytes = LastBytes, usage.TotalBytes-LastBytes
+	}
 	if d.condition.Full {
 		d.bites.Add(1)
 		usage.AvailBytes, usage.UsedBytes = 0, usage.TotalBytes
