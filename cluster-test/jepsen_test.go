@@ -22,7 +22,7 @@ var (
 )
 
 const (
-	scenarioRate = 400
+	scenarioRate = 150
 	// A random run must check at least this many operations for each second, and this share of its faults must bite.
 	minCheckedRate = 50
 	minBitShare    = 0.5

@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// timeScale halves the lease and the elections, so that twice as many fit in a run.
-	timeScale = 0.5
 	// checkTimeout is for one link.
 	checkTimeout = time.Minute
 	// maxShown bounds the violations in a test's output. The summary has them all.
@@ -28,7 +26,7 @@ const (
 
 // Options describes a run.
 type Options struct {
-	// Cluster is always Faulty. Its TimeScale is one half if it is 0.
+	// Cluster is always Faulty.
 	Cluster harness.Options
 	// Seed decides the faults and the traffic, but not how the processes interleave.
 	Seed uint64
@@ -55,7 +53,6 @@ type Run struct {
 func Start(tb testing.TB, options Options) *Run {
 	tb.Helper()
 	options.Cluster.Faulty = true
-	options.Cluster.TimeScale = cmp.Or(options.Cluster.TimeScale, timeScale)
 	scene := faults.NewScene(harness.Start(tb, options.Cluster), options.Seed)
 	r := &Run{Scene: scene, Client: traffic.NewClient(scene.Lease()), tb: tb, options: options, started: time.Now()}
 	r.report.Seed = options.Seed

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/anishathalye/porcupine"
@@ -18,7 +19,7 @@ func linkModel() porcupine.Model {
 
 // linearizable checks the history of one code.
 func linearizable(code string, ops []Op, timeout time.Duration) *Violation {
-	history := toPorcupine(ops)
+	history := toPorcupine(withoutImpliedReads(ops))
 	violation := &Violation{Rule: Linearizable, Name: code}
 	switch porcupine.CheckOperationsTimeout(linkModel(), history, timeout) {
 	case porcupine.Ok:
@@ -30,6 +31,25 @@ func linearizable(code string, ops []Op, timeout time.Duration) *Violation {
 	violation.Detail = fmt.Sprintf("no order was found for its %d operations; none gets past %v", len(ops), firstLeftOut(history, info))
 	violation.View = func(w io.Writer) error { return porcupine.Visualize(linkModel(), info, w) }
 	return violation
+}
+
+// withoutImpliedReads drops each read that lasted all through another with the same answer. It fits next to that one in
+// any order, so the verdict is the same, and the search is spared every subset of the reads that waited out a fault.
+// The operations are in order of their calls.
+func withoutImpliedReads(ops []Op) (kept []Op) {
+	firstReturn := map[Op]time.Duration{}
+	for _, op := range slices.Backward(ops) {
+		if !op.Kind.Writes() {
+			answer := Op{Kind: op.Kind, Outcome: op.Outcome, Seen: op.Seen, Version: op.Version}
+			if first, ok := firstReturn[answer]; ok && first <= op.Return {
+				continue
+			}
+			firstReturn[answer] = op.Return
+		}
+		kept = append(kept, op)
+	}
+	slices.Reverse(kept)
+	return kept
 }
 
 // toPorcupine leaves each unknown write open past the end of the history, where taking effect is the same as not.

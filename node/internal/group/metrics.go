@@ -47,7 +47,15 @@ func newMetrics(s *Set) *metrics {
 		func() float64 { return float64(s.diskFree.Load()) })
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "punt_link_cache_bytes", Help: "About how much the link cache holds."},
 		func() float64 { return float64(s.Links.Bytes()) })
+	with.NewCounterFunc(prometheus.CounterOpts{Name: "punt_link_cache_misses_total", Help: "Reads that the link cache passed on to a store."},
+		func() float64 { return float64(s.Links.Misses()) })
 	return m
+}
+
+// introduce starts a group's counters at 0, so that a rate sees their first event.
+func (m *metrics) introduce(group uint32) {
+	m.elections.WithLabelValues(groupLabel(group))
+	m.snapshots.WithLabelValues(groupLabel(group))
 }
 
 func one(b bool) uint64 {

@@ -134,6 +134,7 @@ func (s *Set) run(id uint32, dir *raftstore.Dir, founders []string) error {
 	if err != nil {
 		return err
 	}
+	s.metrics.introduce(id)
 	running := maps.Clone(*s.running.Load())
 	running[id] = r
 	s.running.Store(&running)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -12,7 +14,13 @@ import (
 	"github.com/punt/punt/node/internal/clock"
 )
 
-var errDeposed = errors.New("this node no longer leads that follower in that term")
+// maxCanvassing bounds the pre-votes to one node that are in flight.
+const maxCanvassing = 2
+
+var (
+	errDeposed    = errors.New("this node no longer leads that follower in that term")
+	errCanvassing = errors.New("that node has not answered the last requests for its vote")
+)
 
 // transport is Raft's network transport, with guards on what leaves and what arrives. The embedded type keeps pre-vote.
 type transport struct {
@@ -21,6 +29,8 @@ type transport struct {
 	// raftStarted is closed once replica.raft may be read.
 	raftStarted chan struct{}
 	incoming    chan raft.RPC
+	// canvassing has, for each other node, an *atomic.Int32 of the pre-votes to it that are in flight.
+	canvassing sync.Map
 }
 
 func newTransport(r *Replica, log hclog.Logger) *transport {
@@ -28,7 +38,7 @@ func newTransport(r *Replica, log hclog.Logger) *transport {
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:  newStreams(r),
 		Logger:  log,
-		MaxPool: 2,
+		MaxPool: 2 + maxCanvassing,
 		// Pipelined replication can deadlock.
 		MaxRPCsInFlight:         1,
 		Timeout:                 r.set.Timing.Length(),
@@ -87,6 +97,18 @@ func fitAppend(request *raft.AppendEntriesRequest, snapshot uint64) {
 		request.Entries = request.Entries[min(snapshot-request.PrevLogEntry, uint64(len(request.Entries))):]
 		request.PrevLogEntry, request.PrevLogTerm = 0, 0
 	}
+}
+
+// RequestPreVote implements raft.WithPreVote. Raft asks again at every election timeout, and each request that overlaps
+// another costs a new connection. Unbounded, those handshakes keep a busy cluster too slow ever to elect a leader.
+func (t *transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse) error {
+	value, _ := t.canvassing.LoadOrStore(id, new(atomic.Int32))
+	inFlight := value.(*atomic.Int32)
+	defer inFlight.Add(-1)
+	if inFlight.Add(1) > maxCanvassing {
+		return errCanvassing
+	}
+	return t.NetworkTransport.RequestPreVote(id, to, request, reply)
 }
 
 // AppendEntries implements raft.Transport.
