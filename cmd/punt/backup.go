@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,6 +44,9 @@ If a quorum is lost for good, stop the surviving nodes and name their directorie
   punt backup - | ssh vault 'cat > links.punt'
   punt backup rescued.punt --data /var/lib/punt /mnt/db2/punt`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if slices.Contains(dirs, "") {
+				return usagef("--data needs a directory")
+			}
 			var files []string
 			for _, arg := range args {
 				if info, err := os.Stat(arg); len(dirs) > 0 && err == nil && info.IsDir() {

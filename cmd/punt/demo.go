@@ -19,7 +19,6 @@ import (
 	"github.com/punt/punt/node"
 	"github.com/punt/punt/rpc/api"
 	"github.com/punt/punt/rpc/client"
-	"github.com/punt/punt/rpc/peer"
 )
 
 const (
@@ -82,7 +81,7 @@ func (c *cli) demo(ctx context.Context, port int) error {
 // demoConfigs opens every port before any node starts, since each node has to be told the others' addresses.
 func demoConfigs(dir string, port int, log *slog.Logger) ([]node.Config, error) {
 	secretFile := filepath.Join(dir, "secret")
-	if err := os.WriteFile(secretFile, []byte(peer.NewSecret()+"\n"), 0o600); err != nil {
+	if err := os.WriteFile(secretFile, []byte(node.NewSecret()+"\n"), 0o600); err != nil {
 		return nil, err
 	}
 	listeners := map[string]net.Listener{}

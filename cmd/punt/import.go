@@ -86,10 +86,14 @@ func (c *cli) openTwiceReadable(path string) (*os.File, error) {
 		if source, err = os.Open(path); err != nil {
 			return nil, err
 		}
-		if info, err := source.Stat(); err == nil && info.Mode().IsRegular() {
+		info, err := source.Stat()
+		if err == nil && info.Mode().IsRegular() {
 			return source, nil
 		}
 		defer source.Close()
+		if err == nil && info.IsDir() {
+			return nil, fmt.Errorf("%s is a directory; name a file", path)
+		}
 	}
 	spool, err := os.CreateTemp("", "punt-")
 	if err != nil {

@@ -95,6 +95,9 @@ func (c *cli) rootCommand() *cobra.Command {
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
 	for _, cmd := range append(root.Commands(), root) {
+		if cmd.Name() == "help" {
+			cmd.Args = knownCommand
+		}
 		if cmd.HasSubCommands() && !cmd.Runnable() {
 			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
 		}
@@ -121,6 +124,15 @@ func needSubcommand(cmd *cobra.Command, args []string) error {
 		names = near
 	}
 	return usagef("'%s' has no command %q; try: %s", cmd.CommandPath(), args[0], strings.Join(names, ", "))
+}
+
+// knownCommand keeps help on a command that does not exist from succeeding.
+func knownCommand(help *cobra.Command, args []string) error {
+	cmd, rest, err := help.Root().Find(args)
+	if err == nil && len(rest) > 0 && cmd.HasSubCommands() {
+		return needSubcommand(cmd, rest)
+	}
+	return err
 }
 
 func parent(name, short, example string, commands ...*cobra.Command) *cobra.Command {

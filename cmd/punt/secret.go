@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/punt/punt/rpc/peer"
+	"github.com/punt/punt/node"
 )
 
 func (c *cli) secretCommand() *cobra.Command {
@@ -15,7 +15,7 @@ Whoever has it can join the cluster and make an admin key.`,
 		Example: "  (umask 077; punt secret > punt.secret)",
 		Args:    argsOf,
 		RunE: func(*cobra.Command, []string) error {
-			secret := peer.NewSecret()
+			secret := node.NewSecret()
 			return c.show(map[string]string{"secret": secret}, func(t *table) { t.line("%s", secret) })
 		},
 	}, "url", "key-file")

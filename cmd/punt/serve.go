@@ -44,7 +44,12 @@ Each flag can also be given as a variable: --base-url is PUNT_BASE_URL.`,
 		if err := config.Check(); err != nil {
 			return usageError{err}
 		}
-		return serve(cmd.Context(), config)
+		err := serve(cmd.Context(), config)
+		if _, structured := config.Logger.Handler().(*slog.JSONHandler); structured && err != nil {
+			config.Logger.Error("the node stopped", "error", err)
+			return errReported
+		}
+		return err
 	}
 	return withoutGlobals(cmd, "url", "key-file", "json")
 }
@@ -54,6 +59,11 @@ func serve(ctx context.Context, config node.Config) error {
 	if err != nil {
 		return err
 	}
+	ports := []any{"http", n.HTTPAddr(), "peer", n.PeerAddr()}
+	if n.VisitsAddr() != "" {
+		ports = append(ports, "visits", n.VisitsAddr())
+	}
+	config.Logger.Info("listening", ports...)
 	select {
 	case <-ctx.Done():
 		return n.Close()
@@ -142,8 +152,8 @@ func parsePrefixes(text string) ([]netip.Prefix, error) {
 
 func parseCacheSize(text string) (int64, error) {
 	size, err := humanize.ParseBytes(text)
-	if err != nil || size < 1_000_000 || size > math.MaxInt64 {
-		return 0, errors.New("give a size of 1MB or more, with its unit, such as 512MiB or 2GiB")
+	if err != nil || size < 1<<20 || size > math.MaxInt64 {
+		return 0, errors.New("give a size of 1MiB or more, with its unit, such as 512MiB or 2GiB")
 	}
 	return int64(size), nil
 }

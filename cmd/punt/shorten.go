@@ -123,6 +123,8 @@ func (s *shortener) create(ctx context.Context, lines []string) ([]api.BatchResu
 			results[i].Error = api.FieldProblem(api.CodeInvalidURL, "long_url", "is %d KiB or more, far over the limit", maxLineBytes>>10)
 		case !utf8.ValidString(line):
 			results[i].Error = api.FieldProblem(api.CodeInvalidURL, "long_url", "is not UTF-8 text; save the list as UTF-8")
+		case strings.Contains(strings.TrimSpace(line), "\r"):
+			results[i].Error = api.FieldProblem(api.CodeInvalidURL, "long_url", "has a CR inside it; if the list's lines end with CR alone, give it to punt import")
 		case strings.TrimSpace(line) != "" || s.unit != "line":
 			link := s.template
 			link.LongURL = line

@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/mod/module"
+	"golang.org/x/mod/semver"
 )
 
 // A release sets these with -ldflags "-X main.version=… -X main.commit=…". Otherwise they come from the go command.
@@ -20,10 +22,10 @@ type build struct {
 }
 
 func buildVersion() build {
-	var module string
+	var moduleVersion string
 	settings := map[string]string{}
 	if info, ok := debug.ReadBuildInfo(); ok {
-		module = info.Main.Version
+		moduleVersion = info.Main.Version
 		for _, setting := range info.Settings {
 			settings[setting.Key] = setting.Value
 		}
@@ -32,12 +34,24 @@ func buildVersion() build {
 	if settings["vcs.modified"] == "true" {
 		revision += "-modified"
 	}
+	if revision == "" {
+		revision = commitOf(moduleVersion)
+	}
 	return build{
-		Version:  cmp.Or(version, module, "(devel)"),
+		Version:  cmp.Or(version, moduleVersion, "(devel)"),
 		Commit:   cmp.Or(commit, revision, "unknown"),
 		Go:       runtime.Version(),
 		Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}
+}
+
+// commitOf is for `go install MODULE@VERSION`, which records only the version. A pseudo-version ends in its commit's
+// hash, and any other is a tag, which names the commit to git.
+func commitOf(moduleVersion string) string {
+	if hash, err := module.PseudoVersionRev(moduleVersion); err == nil {
+		return hash
+	}
+	return semver.Canonical(moduleVersion)
 }
 
 func (b build) String() string {

@@ -20,8 +20,7 @@ type Writer struct {
 	compressor *zstd.Encoder
 	sum        hash.Hash
 	// out writes to both.
-	out   io.Writer
-	links uint64
+	out io.Writer
 }
 
 // NewWriter starts a backup. It fills in the header's format and ID.
@@ -60,14 +59,8 @@ func (w *Writer) Write(r *pb.Record) error {
 	if !restorable(r) {
 		return errors.New("a backup takes only whole links, tombstones and claims")
 	}
-	if isLink(r) {
-		w.links++
-	}
 	return w.put(&pb.BackupFrame{Kind: &pb.BackupFrame_Record{Record: r}})
 }
-
-// Links is how many have been written, not counting tombstones.
-func (w *Writer) Links() uint64 { return w.links }
 
 // Finish marks the backup as whole. It does not close what it writes to.
 func (w *Writer) Finish() error {

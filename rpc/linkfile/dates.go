@@ -126,14 +126,14 @@ func (d dates) day(text string) (time.Time, error) {
 	switch {
 	case errDay != nil && errMonth != nil:
 		return time.Time{}, errDate
-	case d.order == DayFirst && errDay != nil, d.order == MonthFirst && errMonth != nil:
+	case d.order == dayMonthYear && errDay != nil, d.order == monthDayYear && errMonth != nil:
 		return time.Time{}, fmt.Errorf("is not a date in the order that --date-order %s gives", d.order)
-	case d.order == MonthFirst, d.order == "" && wholeYear && errDay != nil:
+	case d.order == monthDayYear, d.order == "" && wholeYear && errDay != nil:
 		return monthFirst, nil
-	case d.order == DayFirst, wholeYear && (errMonth != nil || dayFirst.Equal(monthFirst) || parts[2] == "."):
+	case d.order == dayMonthYear, wholeYear && (errMonth != nil || dayFirst.Equal(monthFirst) || parts[2] == "."):
 		return dayFirst, nil // Wherever dates have dots, the day comes first.
 	}
-	return time.Time{}, fmt.Errorf("is ambiguous; say whether the day or the month comes first with --date-order %s or %s", DayFirst, MonthFirst)
+	return time.Time{}, fmt.Errorf("is ambiguous; say whether the day or the month comes first with --date-order %s or %s", dayMonthYear, monthDayYear)
 }
 
 func parseAny(text string, layouts, endings []string) (time.Time, error) {

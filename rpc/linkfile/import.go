@@ -82,13 +82,16 @@ func Import(ctx context.Context, to Importer, file io.ReadSeeker, o ImportOption
 		return Summary{}, err
 	}
 	notices = append(append([]string{}, found.notices...), notices...)
+	if found.links == 0 {
+		notices = append(notices, "the file has no links")
+	}
 	if found.otherOwners && o.User == "" && !admin {
 		notices = append(notices, fmt.Sprintf("every link goes to %s; only an admin's import keeps the file's owners", o.Caller.Name))
 	}
 
 	p := newPipeline(ctx, to, o, found.links)
 	defer p.close()
-	_, err = Read(file, o.Format, func(row Row) error {
+	_, err = read(file, o.Format, func(row entry) error {
 		if row.Err == nil {
 			record := &row.Record
 			if record.ShortCode == "" && record.Key == "" {
@@ -123,7 +126,7 @@ type findings struct {
 
 func survey(ctx context.Context, file io.ReadSeeker, o ImportOptions) (f findings, err error) {
 	f.domains = map[string]bool{}
-	f.notices, err = Read(file, o.Format, func(row Row) error {
+	f.notices, err = read(file, o.Format, func(row entry) error {
 		if f.links++; row.Err != nil {
 			return ctx.Err()
 		}

@@ -162,7 +162,7 @@ func (j *jsonReader) broken(err error) error {
 func (j *jsonReader) value(place Place, value []byte) error {
 	var url string
 	if value[0] == '"' && json.Unmarshal(value, &url) == nil {
-		return j.each(Row{Place: place, Record: api.Record{LongURL: trim(url)}})
+		return j.each(entry{Place: place, Record: api.Record{LongURL: trim(url)}})
 	}
 	if value[0] != '{' {
 		return j.refuse(place, "%.40q is not a JSON object", value)

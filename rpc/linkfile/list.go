@@ -57,7 +57,7 @@ func (r *reader) listRow(place Place, cells []string) error {
 	case 0:
 		return nil
 	case 1:
-		return r.each(Row{Place: place, Record: api.Record{LongURL: trim(cells[0])}})
+		return r.each(entry{Place: place, Record: api.Record{LongURL: trim(cells[0])}})
 	}
 	return r.refuse(place, "%s", moreThanURL)
 }

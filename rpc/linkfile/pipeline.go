@@ -20,7 +20,7 @@ const (
 
 // A batch is a run of rows. Those that could not be read go along, so that refusals come out in order.
 type batch struct {
-	rows []Row
+	rows []entry
 	size int
 	// names has the identity of each row.
 	names map[linkName]bool
@@ -72,7 +72,7 @@ func (p *pipeline) close() {
 	p.senders.Wait()
 }
 
-func (p *pipeline) add(row Row) error {
+func (p *pipeline) add(row entry) error {
 	r := &row.Record
 	size := len(r.LongURL) + len(r.ShortCode) + len(r.Title) + len(r.PasswordHash) + len(r.Key)
 	for _, tag := range r.Tags {
@@ -193,7 +193,7 @@ func (p *pipeline) collect() error {
 	return nil
 }
 
-func (p *pipeline) refuse(row Row, cause error) {
+func (p *pipeline) refuse(row entry, cause error) {
 	if p.summary.Refused++; p.options.Refused != nil {
 		p.options.Refused(Refusal{Place: row.Place, Code: row.Record.ShortCode, Cause: cause.Error()})
 	}

@@ -1,5 +1,5 @@
 // Package linkfile reads and writes files of links: punt's own exports, those of other shorteners, and whatever a
-// spreadsheet has made of them. Read maps a file's rows to records, Import sends them to a cluster, and a Writer writes
+// spreadsheet has made of them. Import maps a file's rows to records and sends them to a cluster, and a Writer writes
 // an export. Whether a record is a valid link is for the cluster to say.
 package linkfile
 
@@ -19,8 +19,8 @@ const maxNotices = 50
 
 // The values of Format.DateOrder.
 const (
-	DayFirst   = "dmy"
-	MonthFirst = "mdy"
+	dayMonthYear = "dmy"
+	monthDayYear = "mdy"
 )
 
 // Format says what a file cannot say of itself. The zero value guesses at nothing.
@@ -29,14 +29,14 @@ type Format struct {
 	Encoding string
 	// Timezone is that of times that name none. The default is UTC.
 	Timezone *time.Location
-	// DateOrder settles dates such as 03/04/2024. Without it, their rows are refused.
+	// DateOrder, dmy or mdy, settles dates such as 03/04/2024. Without it, their rows are refused.
 	DateOrder string
 }
 
-// Check reports a value that Read would refuse.
+// Check reports a value that Import would refuse.
 func (f Format) Check() error {
-	if !slices.Contains([]string{"", DayFirst, MonthFirst}, f.DateOrder) {
-		return fmt.Errorf("--date-order is %q; use %s or %s", f.DateOrder, DayFirst, MonthFirst)
+	if !slices.Contains([]string{"", dayMonthYear, monthDayYear}, f.DateOrder) {
+		return fmt.Errorf("--date-order is %q; use %s or %s", f.DateOrder, dayMonthYear, monthDayYear)
 	}
 	_, err := decoder(f.Encoding)
 	return err
@@ -61,16 +61,16 @@ func (p Place) String() string {
 	return fmt.Sprintf("line %d", p.Line)
 }
 
-// Row is one link of a file or, if Err is set, why a row gives none.
-type Row struct {
+// entry is one link of a file or, if Err is set, why a row gives none.
+type entry struct {
 	Place  Place
 	Record api.Record
 	Err    error
 }
 
-// Read calls each for every link of a file, in order and from the file's start. It returns notices of what it passed
+// read calls each for every link of a file, in order and from the file's start. It returns notices of what it passed
 // over. An error means that the file as a whole is not to be trusted, with any rows that came before it.
-func Read(file io.ReadSeeker, format Format, each func(Row) error) (notices []string, err error) {
+func read(file io.ReadSeeker, format Format, each func(entry) error) (notices []string, err error) {
 	if err := format.Check(); err != nil {
 		return nil, err
 	}
@@ -94,6 +94,8 @@ func Read(file io.ReadSeeker, format Format, each func(Row) error) (notices []st
 		err = errors.New("this is an .xls workbook, or one with a password; save it as plain .xlsx or as CSV UTF-8")
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		err = errors.New("this file is compressed; unpack it with gunzip first")
+	case string(magic) == "\x28\xb5\x2f\xfd":
+		err = errors.New("this file is compressed; a backup goes to punt restore, and anything else needs unzstd first")
 	default:
 		err = r.text(rest)
 	}
@@ -104,7 +106,7 @@ func Read(file io.ReadSeeker, format Format, each func(Row) error) (notices []st
 type reader struct {
 	format  Format
 	dates   dates
-	each    func(Row) error
+	each    func(entry) error
 	notices []string
 }
 
@@ -115,17 +117,17 @@ func (r *reader) notice(format string, args ...any) {
 }
 
 func (r *reader) refuse(place Place, format string, args ...any) error {
-	return r.each(Row{Place: place, Err: fmt.Errorf(format, args...)})
+	return r.each(entry{Place: place, Err: fmt.Errorf(format, args...)})
 }
 
 // emit passes on the links of one row.
 func (r *reader) emit(place Place, l *layout, cells []string) error {
 	records, err := l.records(cells, r.dates)
 	if err != nil {
-		return r.each(Row{Place: place, Err: err})
+		return r.each(entry{Place: place, Err: err})
 	}
 	for _, record := range records {
-		if err := r.each(Row{Place: place, Record: record}); err != nil {
+		if err := r.each(entry{Place: place, Record: record}); err != nil {
 			return err
 		}
 	}

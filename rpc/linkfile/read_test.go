@@ -43,7 +43,7 @@ func describe(r api.Record) string {
 
 // outcome is a line for each link, refusal and error, and the notices.
 func outcome(file string, format Format) (lines, notices []string) {
-	notices, err := Read(strings.NewReader(file), format, func(row Row) error {
+	notices, err := read(strings.NewReader(file), format, func(row entry) error {
 		if row.Err != nil {
 			lines = append(lines, fmt.Sprintf("%s: %v", row.Place, row.Err))
 		} else {
@@ -216,6 +216,7 @@ func TestRoughRows(t *testing.T) {
 		"JSON cut short":       {"[\n{\"url\":\"" + a + "\"},\n{\"url\":", []string{"error: the JSON is cut short…line 3"}},
 		"UTF-16, unmarked":     {"u\x00r\x00l\x00", []string{"error: …--encoding utf-16le"}},
 		"old workbook":         {"\xd0\xcf\x11\xe0\xa1\xb1", []string{"error: ….xls"}},
+		"a backup":             {"\x28\xb5\x2f\xfd\x04", []string{"error: …punt restore"}},
 		"some other zip":       {"PK\x03\x04junk", []string{"error: …cannot be read"}},
 		"endless row":          {"url,title\n" + huge, []string{"error: line 2 is longer than 1 MiB…"}},
 		"endless line":         {a + "\n" + huge, []string{"error: line 2 is longer than 1 MiB…"}},
@@ -237,7 +238,7 @@ func TestAnUnclosedQuoteInALargeFileCostsOneRow(t *testing.T) {
 	expect(t, []string{got[0], got[rows], got[rows+1]}, "line 2: …quoted", `/ https://e.example/a "fine"`, fmt.Sprintf("line %d: url is empty", rows+3))
 }
 
-// Whatever Read makes of a file, its places are in order and within the file, and its links survive an export.
+// Whatever read makes of a file, its places are in order and within the file, and its links survive an export.
 func FuzzRead(f *testing.F) {
 	for _, name := range must(filepath.Glob("testdata/*.*")) {
 		f.Add(must(os.ReadFile(name)))
@@ -246,7 +247,7 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte(`{"long_url":"a","short_code":"b","tags":["c"],"title":" d","user":"e"}` + "\n{}"))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		last := 1
-		_, _ = Read(bytes.NewReader(file), Format{}, func(row Row) error {
+		_, _ = read(bytes.NewReader(file), Format{}, func(row entry) error {
 			if row.Place.Sheet == "" && (row.Place.Line < last && row.Place.Item != 0 || row.Place.Line < 1 || row.Place.Line > len(file)) {
 				t.Errorf("%s comes after line %d, in a file of %d bytes", row.Place, last, len(file))
 			}

@@ -32,9 +32,9 @@ func TestDates(t *testing.T) {
 	check(utc, "error: …--date-order", "03/04/2024", "3-4-2024 10:00", "25/03/24")
 	check(utc, "error: …--timezone", "2024-03-25 13:30 CET")
 	check(utc, "error: is not…", "soon", "2024", "-1", "31/02/2024", "2024-03-25 25:00", "1.71137E+09", "1900-01-01", "-")
-	check(dates{zone: time.UTC, order: DayFirst}, "2024-04-03T00:00:00Z", "03/04/2024", "3/4/24", "2024-04-03")
-	check(dates{zone: time.UTC, order: MonthFirst}, "2024-03-04T00:00:00Z", "03/04/2024")
-	check(dates{zone: time.UTC, order: MonthFirst}, "error: …--date-order mdy", "25/03/2024")
+	check(dates{zone: time.UTC, order: dayMonthYear}, "2024-04-03T00:00:00Z", "03/04/2024", "3/4/24", "2024-04-03")
+	check(dates{zone: time.UTC, order: monthDayYear}, "2024-03-04T00:00:00Z", "03/04/2024")
+	check(dates{zone: time.UTC, order: monthDayYear}, "error: …--date-order mdy", "25/03/2024")
 	check(dates{zone: berlin}, "2024-03-25T13:30:00Z", "2024-03-25 14:30:00", "2024-03-25 14:30 CET", "2024-03-25T13:30:00Z", "1711373400", "45376.604166667")
 	check(dates{zone: berlin}, "2024-07-25T12:30:00Z", "2024-07-25 14:30:00")
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/punt/punt/rpc/api"
 )
 
-// A Writer writes an export that Read gives back unchanged. It is complete once Flush has returned.
+// A Writer writes an export that Import gives back unchanged. It is complete once Flush has returned.
 type Writer interface {
 	Write(*api.Record) error
 	Flush() error

@@ -27,7 +27,7 @@ func checkRoundTrip(t rapid.TB, records []api.Record) {
 		must(0, w.Flush())
 
 		var back []api.Record
-		_, err := Read(bytes.NewReader(file.Bytes()), Format{}, func(row Row) error {
+		_, err := read(bytes.NewReader(file.Bytes()), Format{}, func(row entry) error {
 			back = append(back, row.Record)
 			return row.Err
 		})
