@@ -44,7 +44,7 @@ func forms(ts *testscript.TestScript, args []string) {
 		w := csv.NewWriter(&text)
 		w.Comma, w.UseCRLF = separator, true
 		ts.Check(w.WriteAll(table))
-		encoded, err := encoding.ReplaceUnsupported(as.NewEncoder()).String(text.String())
+		encoded, err := encoding.HTMLEscapeUnsupported(as.NewEncoder()).String(text.String())
 		ts.Check(err)
 		writeFile(ts, name, encoded)
 	}
