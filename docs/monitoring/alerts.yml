@@ -1,0 +1,111 @@
+# Each cluster is one Prometheus job, whose name starts with "punt".
+groups:
+  - name: punt
+    rules:
+      - alert: PuntNotScraped
+        expr: up{job=~"punt.*"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer Prometheus. Read its log."
+
+      - alert: PuntNodeDown
+        # The node that sees the most is the one to believe: one that is cut off finds all the others down.
+        expr: min by (job) (punt_cluster_nodes_down) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes down: {{ $value }}. See `punt status`, then start, replace or remove them."
+
+      - alert: PuntNoLeader
+        expr: max by (job, group) (punt_replica_leading) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Group {{ $labels.group }} has no leader. Bring back a majority of its voters."
+
+      - alert: PuntFrequentElections
+        expr: max by (job, group) (changes(punt_replica_term[15m])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.group }} keeps electing. Look for a slow disk, a busy CPU or a lossy network."
+
+      - alert: PuntNoLease
+        expr: punt_replica_leased == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot answer for group {{ $labels.group }} from its own copy. It is cut off or far behind."
+
+      - alert: PuntReplicaLag
+        expr: max by (job) (punt_cluster_lag_entries) > 1000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A replica is {{ $value }} entries behind. `punt status --json` names it."
+
+      - alert: PuntNotSettled
+        expr: max by (job) (punt_cluster_settled) == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Replicas or slots have been on the move for an hour. See `punt status`."
+
+      - alert: PuntVisitsFailing
+        expr: sum by (job) (rate(punt_visits_total{answer="unavailable"}[5m])) / sum by (job) (rate(punt_visits_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of visits get 503. A quorum is lost, or misses are being shed."
+
+      - alert: PuntStaleRedirects
+        expr: rate(punt_visits_total{answer="stale"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} redirects from a copy that may be out of date."
+
+      - alert: PuntAPIErrors
+        expr: >-
+          sum by (job) (rate(punt_http_requests_total{status=~"5..", route!="/-/ready"}[5m]))
+          / sum by (job) (rate(punt_http_requests_total{route!~"/-/(live|ready|metrics)"}[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of API requests fail. See `punt status` and the logs."
+
+      - alert: PuntSlowCreates
+        expr: >-
+          histogram_quantile(0.99, sum by (job, le)
+          (rate(punt_http_request_duration_seconds_bucket{route="/api/v1/links", method="POST"}[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One create in a hundred takes over a second. Look at the disks."
+
+      - alert: PuntQueueBacklog
+        expr: punt_queue_depth{queue="writes"} > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} writes wait on {{ $labels.instance }}. A full queue answers 503."
+
+      - alert: PuntDiskLow
+        expr: punt_disk_free_bytes < 2^30
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value | humanize1024 }}B of disk left, and refuses writes at 128MiB."
+
+      - alert: PuntCountsDropped
+        expr: increase(punt_counts_dropped_total{what="visit"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has left visits uncounted. Redirects are not affected."
+
+      - alert: PuntCodesRunningOut
+        expr: min by (job, length) (predict_linear(punt_codes_left[1d], 30 * 86400) < 0 and punt_codes_left > 0)
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "Codes of {{ $labels.length }} characters will be used up within 30 days. New codes are then longer."
