@@ -2,7 +2,7 @@ export CGO_ENABLED ?= 0
 
 MODULE := github.com/punt/punt
 
-.PHONY: build run test jepsen soak bench lint lint-js generate
+.PHONY: deb dist build run test jepsen soak bench lint lint-js generate
 
 build:
 	go build -o bin/punt ./cmd/punt
@@ -29,6 +29,27 @@ jepsen:
 
 soak:
 	$(MAKE) jepsen SEEDS=20 TIME=90s
+
+# A release is named by its tag, such as v1.0.0. Debian needs a version to start with a digit.
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0)
+COMMIT ?= $(shell git describe --always --abbrev=40 --exclude '*' --dirty=-modified)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+RELEASEFLAGS ?= -trimpath
+release = CGO_ENABLED=0 go build $(RELEASEFLAGS) -ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)'
+
+deb:
+	$(release) -o bin/deb/punt ./cmd/punt
+	docs/packaging/deb.sh bin/deb/punt $(VERSION) dist
+
+dist: deb $(PLATFORMS:%=archive-%)
+	cd dist && sha256sum punt_$(VERSION)_* > SHA256SUMS
+
+archive-%: name = punt_$(VERSION)_$(subst -,_,$*)
+archive-%:
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) $(release) -o bin/$(name)/punt ./cmd/punt
+	cp LICENSE README.md bin/$(name)
+	mkdir -p dist
+	tar -C bin --owner=0 --group=0 --numeric-owner -czf dist/$(name).tar.gz $(name)
 
 lint:
 	go vet ./...
