@@ -107,9 +107,13 @@ func (c *call) listQuery() (query api.ListQuery, err error) {
 
 func (c *call) replyWithLink(status int, link *api.Link, err error) error {
 	if err == nil {
-		c.w.Header().Set("ETag", `"`+strconv.FormatUint(link.Version, 10)+`"`)
+		c.setETag(link)
 	}
 	return c.reply(status, link, err)
+}
+
+func (c *call) setETag(link *api.Link) {
+	c.w.Header().Set("ETag", `"`+strconv.FormatUint(link.Version, 10)+`"`)
 }
 
 // ifMatch also takes a tag whose quotes a shell has removed, or that a compressing proxy has made weak. Whatever it

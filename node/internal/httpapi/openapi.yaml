@@ -349,6 +349,24 @@ paths:
         content: {application/json: {schema: {type: object, required: [node], properties: {node: {type: string}}}}}
       responses: *done
 
+  /api/v1/backup:
+    get:
+      operationId: backUp
+      summary: Stream a backup of every link, user, key, domain and setting
+      responses:
+        "200": {description: "The backup. If it fails midway, the connection is cut.", content: &backup {application/zstd: {}}}
+        default: *problem
+  /api/v1/restore:
+    post:
+      operationId: restore
+      summary: Load a backup into a cluster that has no links
+      requestBody: {required: true, content: *backup}
+      responses:
+        "200":
+          description: Progress, a line at a time. The last has done or error; a reply with neither was cut off.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/RestoreProgress"}}}
+        default: *problem
+
   /-/live:
     get:
       operationId: live
@@ -488,6 +506,15 @@ components:
               status: {type: string, enum: [added, existing, refused]}
               short_code: *text
               error: {$ref: "#/components/schemas/Problem"}
+    RestoreProgress:
+      type: object
+      required: [links, total]
+      properties:
+        links: *count
+        total: *count
+        done: *flag
+        notes: {type: array, items: *text, description: What was not restored as the backup has it.}
+        error: {$ref: "#/components/schemas/Problem"}
     Stats:
       type: object
       description: Everything but bots counts people only.

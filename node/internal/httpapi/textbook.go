@@ -19,6 +19,7 @@ func (s *server) createURL(c *call) error {
 	if err != nil {
 		return err
 	}
+	c.setETag(created)
 	return c.reply(status, struct {
 		*api.Link
 		Created time.Time  `json:"createdAt"`

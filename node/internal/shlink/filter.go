@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/node/internal/strictjson"
 	"github.com/punt/punt/rpc/api"
 )
@@ -46,7 +47,12 @@ func (c *call) tagSet(name string) (tagSet, error) {
 	if mode != "any" && mode != "all" {
 		return tagSet{}, invalid(name+"Mode", "must be any or all")
 	}
-	return tagSet{tags: slices.Concat(c.query[name+"[]"], c.query[name]), all: mode == "all"}, nil
+	// Tags keep their case here, since those of links that were made in other ways may have capitals.
+	tags, err := link.NormalizeTags(slices.Concat(c.query[name+"[]"], c.query[name]))
+	if err != nil {
+		return tagSet{}, invalid(name, "%v", err)
+	}
+	return tagSet{tags: tags, all: mode == "all"}, nil
 }
 
 func (s tagSet) matches(l *api.Link) bool {

@@ -1,0 +1,136 @@
+package apitest
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Reply is a node's answer. Each method that checks it marks the test as failed, and lets the test go on.
+type Reply struct {
+	Request *http.Request
+	// Sent is the request's body.
+	Sent   string
+	Status int
+	Header http.Header
+	Body   string
+
+	t testing.TB
+}
+
+func (r Reply) String() string {
+	return fmt.Sprintf("%s %.200s %.200s: %d %.1500s", r.Request.Method, r.Request.URL.RequestURI(), r.Sent, r.Status, strings.TrimSpace(r.Body))
+}
+
+// Want checks the status, and headers such as "ETag: 1". A header with no value must be absent.
+func (r Reply) Want(status int, headers ...string) Reply {
+	r.t.Helper()
+	if r.Status != status {
+		r.t.Errorf("%v\nwant the status %d", r, status)
+	}
+	for _, header := range headers {
+		name, want, _ := strings.Cut(header, ":")
+		if got := r.Header.Get(name); !Fits(got, strings.TrimSpace(want)) {
+			r.t.Errorf("%v\nhas %s: %s, want %s", r, name, got, header)
+		}
+	}
+	return r
+}
+
+// Says checks the status, and that the body Fits a pattern.
+func (r Reply) Says(status int, pattern string) Reply {
+	r.t.Helper()
+	if !Fits(r.Body, pattern) {
+		r.t.Errorf("%v\nwant %s", r, pattern)
+	}
+	return r.Want(status)
+}
+
+// Is checks the status, and that the body is this JSON, each of whose strings is a pattern for Fits.
+func (r Reply) Is(status int, want string) Reply {
+	r.t.Helper()
+	return r.compare(want, true).Want(status)
+}
+
+// Has is like Is, but lets the body's objects have more fields.
+func (r Reply) Has(status int, want string) Reply {
+	r.t.Helper()
+	return r.compare(want, false).Want(status)
+}
+
+// Text returns the string at a path of field names.
+func (r Reply) Text(path ...string) string {
+	r.t.Helper()
+	value := r.parse(r.Body)
+	for _, name := range path {
+		object, _ := value.(map[string]any)
+		value = object[name]
+	}
+	text, ok := value.(string)
+	if !ok {
+		r.t.Fatalf("%v\nhas no string at %v", r, path)
+	}
+	return text
+}
+
+// All returns the string of each field with this name, at any depth, in order and joined by spaces.
+func (r Reply) All(name string) string {
+	var values []string
+	for _, match := range regexp.MustCompile(`"`+name+`":"([^"]*)"`).FindAllStringSubmatch(r.Body, -1) {
+		values = append(values, match[1])
+	}
+	return strings.Join(values, " ")
+}
+
+// Lists checks that the status is 200, and that All gives want.
+func (r Reply) Lists(name, want string) Reply {
+	r.t.Helper()
+	if got := r.All(name); got != want {
+		r.t.Errorf("%v\nlists %q, want %q", r, got, want)
+	}
+	return r.Want(http.StatusOK)
+}
+
+// Fits reports whether text is the pattern, in which "…" stands for anything.
+func Fits(text, pattern string) bool {
+	return regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), "…", ".*") + `$`).MatchString(text)
+}
+
+func (r Reply) compare(want string, whole bool) Reply {
+	r.t.Helper()
+	if !alike(r.parse(r.Body), r.parse(want), whole) {
+		r.t.Errorf("%v\nwant %s", r, want)
+	}
+	return r
+}
+
+func (r Reply) parse(text string) (value any) {
+	r.t.Helper()
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		r.t.Fatalf("%v\n%.200q is not JSON: %v", r, text, err)
+	}
+	return value
+}
+
+func alike(got, want any, whole bool) bool {
+	switch want := want.(type) {
+	case string:
+		text, ok := got.(string)
+		return ok && Fits(text, want)
+	case []any:
+		list, ok := got.([]any)
+		return ok && slices.EqualFunc(list, want, func(got, want any) bool { return alike(got, want, whole) })
+	case map[string]any:
+		object, ok := got.(map[string]any)
+		for name := range want {
+			value, present := object[name]
+			ok = ok && present && alike(value, want[name], whole)
+		}
+		return ok && (!whole || len(object) == len(want))
+	}
+	return got == want
+}
