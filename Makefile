@@ -1,6 +1,7 @@
 export CGO_ENABLED ?= 0
 
 MODULE := github.com/punt/punt
+CLIENTS := cluster-test/clients
 
 .PHONY: deb dist build run test jepsen soak bench lint lint-js generate
 
@@ -10,9 +11,14 @@ build:
 run: build
 	bin/punt demo
 
-test:
+test: $(if $(shell command -v npm),$(CLIENTS)/node_modules)
 	go test ./...
 	@command -v chromium >/dev/null || echo "The browser tests were skipped: there is no chromium on PATH."
+	@command -v npm >/dev/null || echo "The YOURLS and Shlink clients were skipped: there is no Node.js with npm on PATH."
+	@command -v curl >/dev/null && command -v jq >/dev/null || echo "The API's examples were skipped: they need curl and jq on PATH."
+
+$(CLIENTS)/node_modules: $(CLIENTS)/package-lock.json
+	npm ci --prefix $(CLIENTS) --ignore-scripts --no-audit --no-fund --loglevel=error
 
 # BENCH chooses among the benchmarks, and BENCHFLAGS is for them: docs/performance.md lists both.
 bench:
@@ -55,10 +61,11 @@ lint:
 	go vet ./...
 	golangci-lint run
 
-lint-js:
+lint-js: $(CLIENTS)/node_modules
 	npm ci --prefix .ci/js --no-audit --no-fund --loglevel=error
 	.ci/js/node_modules/.bin/eslint --config .ci/js/eslint.config.js --no-error-on-unmatched-pattern node cluster-test
 	.ci/js/node_modules/.bin/tsc --project .ci/js
+	.ci/js/node_modules/.bin/tsc --project $(CLIENTS)
 
 # Needs protoc, protoc-gen-go v1.36.12 and protoc-gen-go-grpc v1.6.2 on PATH.
 generate:

@@ -5,7 +5,6 @@ import (
 	"encoding/xml"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 
 	"github.com/punt/punt/node/internal/problem"
@@ -31,16 +30,11 @@ type field struct {
 	value any
 }
 
-var callbackName = regexp.MustCompile(`^[A-Za-z0-9_$.]*$`)
-
 func success(simple string, body object) reply {
 	return reply{status: http.StatusOK, simple: simple, body: body}
 }
 
 func (r reply) write(w http.ResponseWriter, format, callback string) {
-	if format == "jsonp" && !callbackName.MatchString(callback) {
-		format, r = "json", reply{status: http.StatusBadRequest, body: object{{"errorCode", "400"}, {"error", "Invalid callback parameter"}}}
-	}
 	// Strings and numbers always encode.
 	var mediaType string
 	var data []byte

@@ -3,20 +3,27 @@
 package yourls
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"io"
 	"net/http"
+	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/punt/punt/node/internal/accounts"
 	"github.com/punt/punt/node/internal/links"
 	"github.com/punt/punt/node/internal/problem"
 	"github.com/punt/punt/node/internal/proxy"
+	"github.com/punt/punt/node/internal/strictjson"
 	"github.com/punt/punt/rpc/api"
 )
 
 // maxBody is small, since the body may hold the key and so is read for anybody. The longest target fits, encoded.
 const maxBody = 128 << 10
+
+var callbackName = regexp.MustCompile(`^[A-Za-z0-9_$.]*$`)
 
 // Handler is the API.
 type Handler struct {
@@ -35,15 +42,20 @@ type call struct {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-	c := &call{Handler: h, r: r}
-	c.answer().write(w, c.param("format"), cmp.Or(c.param("callback"), c.param("jsonp")))
+	c := &call{Handler: h, r: r.Clone(r.Context())}
+	err := c.parse()
+	format, callback := c.param("format"), cmp.Or(c.param("callback"), c.param("jsonp"))
+	switch {
+	case format == "jsonp" && !callbackName.MatchString(callback):
+		reply{status: http.StatusBadRequest, body: object{{"errorCode", "400"}, {"error", "Invalid callback parameter"}}}.write(w, "json", "")
+	case err != nil:
+		failure(err).write(w, format, callback)
+	default:
+		c.answer().write(w, format, callback)
+	}
 }
 
 func (c *call) answer() reply {
-	if err := c.parse(); err != nil {
-		return failure(err)
-	}
 	user, err := c.Accounts.Authenticate(c.r.Context(), cmp.Or(c.param("signature"), c.param("password")))
 	if err != nil {
 		return c.refuseKey(err)
@@ -67,18 +79,20 @@ func (c *call) answer() reply {
 	return failure(api.NewProblem(api.CodeInvalidRequest, `Unknown or missing "action" parameter`))
 }
 
+// parse reads whichever parameters it can, so that even a refusal comes in the format that was asked for.
 func (c *call) parse() error {
-	err := c.r.ParseForm()
-	if err == nil {
-		err = c.r.ParseMultipartForm(maxBody)
+	body, bodyErr := strictjson.ReadBody(c.r, maxBody)
+	// To PHP a semicolon is an ordinary character, and net/url refuses one.
+	c.r.URL.RawQuery = strings.ReplaceAll(c.r.URL.RawQuery, ";", "%3B")
+	if strings.HasPrefix(c.r.Header.Get("Content-Type"), "application/x-www-form-urlencoded") {
+		body = bytes.ReplaceAll(body, []byte(";"), []byte("%3B"))
 	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return api.NewProblem(api.CodeTooLarge, "The body is over %d bytes", maxBody)
-	}
-	if err != nil && !errors.Is(err, http.ErrNotMultipart) {
+	c.r.Body = io.NopCloser(bytes.NewReader(body))
+	err := cmp.Or(c.r.ParseForm(), c.r.ParseMultipartForm(maxBody))
+	if bodyErr == nil && err != nil && !errors.Is(err, http.ErrNotMultipart) {
 		return api.NewProblem(api.CodeInvalidRequest, "The parameters cannot be read (%v); percent-encode their values", err)
 	}
-	return nil
+	return bodyErr
 }
 
 // param prefers the body to the query and, as PHP does, the last value to the first.
