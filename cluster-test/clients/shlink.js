@@ -6,7 +6,11 @@ import { FetchHttpClient } from "@shlinkio/shlink-js-sdk/fetch";
 import { NodeHttpClient } from "@shlinkio/shlink-js-sdk/node";
 import { first, key, second, visit } from "./cluster.js";
 
+/** @import { ShlinkApiClient as Client } from "@shlinkio/shlink-js-sdk/api-contract" */
+
+/** @type {Client} */
 const writer = new ShlinkApiClient(new FetchHttpClient(), { baseUrl: first, apiKey: key });
+/** @type {Client} */
 const reader = new ShlinkApiClient(new NodeHttpClient(), { baseUrl: second, apiKey: key });
 const longUrl = "https://example.com/shlink";
 

@@ -2,6 +2,7 @@ package httpapi_test
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -98,7 +99,7 @@ func TestBothPortsServeHTTPS(t *testing.T) {
 func certify(t *testing.T, certFile, keyFile string) *tls.Config {
 	public, private, keyErr := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), DNSNames: []string{"punt.example"}}
-	cert, certErr := x509.CreateCertificate(nil, template, template, public, private)
+	cert, certErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	key, marshalErr := x509.MarshalPKCS8PrivateKey(private)
 	parsed, parseErr := x509.ParseCertificate(cert)
 	write := func(file, kind string, data []byte) error {
