@@ -82,7 +82,7 @@ func TestBothPortsServeHTTPS(t *testing.T) {
 	admin.Transport.TLSClientConfig = certify(t, config.TLSCert, config.TLSKey)
 	cluster.Restart(0)
 
-	admin.Get("/-/live").Want(400)
+	admin.Get("/").Says(400, "…HTTPS…")
 	admin.URL = "https://" + cluster.Nodes[0].HTTPAddr()
 	nodetest.Eventually(t, "the node is ready", func() bool { return admin.Get("/-/ready?all").Status == 200 })
 	code := admin.Do("POST /api/v1/links", aLink).Has(201, `{"short_url":"`+admin.URL+`/…"}`).Text("short_code")
