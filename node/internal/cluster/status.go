@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/topology"
 	"github.com/punt/punt/node/internal/placement"
 	"github.com/punt/punt/rpc/api"
 )
@@ -84,7 +85,10 @@ func describeGroup(v placement.View, g *pb.Group) api.Group {
 	for _, host := range g.Hosts {
 		holders = append(holders, host.Node)
 	}
-	holders = slices.Compact(slices.Sorted(slices.Values(holders)))
+	slices.SortFunc(holders, func(a, b string) int {
+		return cmp.Or(cmp.Compare(topology.FindNode(v.Cluster, a).GetName(), topology.FindNode(v.Cluster, b).GetName()), cmp.Compare(a, b))
+	})
+	holders = slices.Compact(holders)
 
 	var newest uint64
 	for _, node := range holders {

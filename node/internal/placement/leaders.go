@@ -28,7 +28,7 @@ func (v View) leaderCounts() map[string]int {
 	return counts
 }
 
-// heir returns the voter to take over from a leader that is leaving its group, or "".
+// heir returns the voter to take over from a leader that cannot stay, or "".
 func (v View) heir(g *pb.Group, m *pb.Members) string {
 	counts, best := v.leaderCounts(), ""
 	for _, node := range g.Target {
@@ -37,6 +37,14 @@ func (v View) heir(g *pb.Group, m *pb.Members) string {
 		}
 	}
 	return best
+}
+
+// evacuation takes leadership from a node whose disk is full, since it refuses writes that the other voters could take.
+func (v View) evacuation(g *pb.Group, m *pb.Members, leader string) (Kind, string) {
+	if heir := v.heir(g, m); v.Statuses[leader].DiskFull && heir != "" {
+		return Transfer, heir
+	}
+	return "", ""
 }
 
 // balanceLeaders returns at most one transfer, towards a node that leads at least two groups fewer than another.

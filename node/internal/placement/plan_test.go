@@ -55,6 +55,8 @@ func TestSteps(t *testing.T) {
 			"choose voters abd; create replica d; add non-voter d; promote to voter d; remove member c; delete replica c"},
 		{"a removal may leave fewer voters", "a b c", func(w *world) { w.mustRemove("c") },
 			"choose voters ab; remove member c; delete replica c"},
+		{"a leader with a full disk hands over", "a b c", func(w *world) { w.full = []string{"a", "b"} }, "transfer leadership c"},
+		{"full disks all round change nothing", "a b c", func(w *world) { w.full = []string{"a", "b", "c"} }, ""},
 		{"a new zone takes a voter", "a@x b@y c@y", func(w *world) { w.join("d@z") },
 			"choose voters acd; create replica d; add non-voter d; promote to voter d; remove member b; delete replica b"},
 		{"a non-voter that dies is given up", "a@x b@y c@y", func(w *world) { w.join("d@z"); w.stepUntil(Promote); w.down["d"] = true },

@@ -22,6 +22,8 @@ type world struct {
 	revision uint64
 	groups   map[uint32]*modelGroup
 	down     map[string]bool
+	// full lists the nodes whose disks are full.
+	full []string
 }
 
 type modelGroup struct {
@@ -88,7 +90,7 @@ func (w *world) view() View {
 	v := View{Cluster: w.cluster, Statuses: map[string]*peerpb.NodeStatus{}}
 	for _, node := range w.cluster.Nodes {
 		if !w.down[node.Id] {
-			v.Statuses[node.Id] = &peerpb.NodeStatus{Id: node.Id}
+			v.Statuses[node.Id] = &peerpb.NodeStatus{Id: node.Id, DiskFull: slices.Contains(w.full, node.Id)}
 		}
 	}
 	for _, g := range w.cluster.Groups {

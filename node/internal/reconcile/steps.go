@@ -107,7 +107,10 @@ func (t *term) log(ctx context.Context, c *pb.Cluster, step placement.Step) {
 	case placement.Seed, placement.Retarget, placement.Host, placement.Unhost, placement.StartMove:
 		level = slog.LevelDebug
 	}
-	attributes := []any{"group", step.Group}
+	var attributes []any
+	if step.Kind != placement.DropNode {
+		attributes = append(attributes, "group", step.Group)
+	}
 	if node := topology.FindNode(c, step.Node); node != nil {
 		attributes = append(attributes, "member", node.Name)
 	}
