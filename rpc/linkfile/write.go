@@ -115,7 +115,7 @@ func unquoteTitle(cell string) string {
 // joinTags joins tags with bars or, if they would not come back so, writes them as a JSON array.
 func joinTags(tags []string) string {
 	joined := strings.Join(tags, "|")
-	if back, _ := parseList(trim(joined), "|"); slices.Equal(back, tags) {
+	if back, _ := parseList(trim(joined), "|"); slices.Equal(back, tags) && !strings.Contains(joined, "\r") {
 		return joined
 	}
 	array, _ := json.Marshal(tags)

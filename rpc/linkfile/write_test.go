@@ -47,6 +47,10 @@ func checkRoundTrip(t rapid.TB, records []api.Record) {
 	}
 }
 
+func TestALineBreakInATagKeepsItsCR(t *testing.T) {
+	checkRoundTrip(t, []api.Record{{LongURL: "https://e.example/", Tags: []string{"a", "b\r\nc"}}})
+}
+
 func TestExportsComeBackUnchanged(t *testing.T) {
 	text := rapid.StringOfN(rapid.RuneFrom([]rune("a1=+-@'\"|,;[]\\ \t\r\n\ufeffé🎉")), 0, 6, -1)
 	tag := text.Filter(func(s string) bool { return s != "" && s == strings.TrimSpace(s) })
