@@ -88,7 +88,7 @@ func measure(b *testing.B, file string, count int) float64 {
 	b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), "command-cpu-s")
 	var nodes float64
 	for _, n := range cluster.Nodes() {
-		used, err := n.Metric("process_cpu_seconds_total")
+		used, err := n.Metric("punt_process_cpu_seconds_total")
 		if err != nil {
 			b.Fatal(err)
 		}
