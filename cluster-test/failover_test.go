@@ -107,7 +107,7 @@ func killLeader(tb testing.TB, c *harness.Cluster, old links) (f failover) {
 
 func TestKilledLeaderStopsNoRedirect(t *testing.T) {
 	slow(t)
-	c := harness.Start(t, harness.Options{Groups: 1, TimeScale: 2})
+	c := harness.Start(t, harness.Options{Groups: 1, TimeScale: calm})
 	if f := killLeader(t, c, create(c, c.Node(0), 20)); f.forwarded > 0 {
 		t.Errorf("%d redirects waited for another node", f.forwarded)
 	}

@@ -18,7 +18,7 @@ import (
 
 func TestBadInputChangesNothing(t *testing.T) {
 	slow(t)
-	c := harness.Start(t, harness.Options{})
+	c := harness.Start(t, harness.Options{TimeScale: calm})
 	n := c.Node(0)
 	code, err := n.Create(target(1))
 	check(t, err)

@@ -19,6 +19,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// calm is the time scale for a test that allows no request to fail. A busy machine then causes no election.
+const calm = 4
+
 // slow marks a test that starts processes.
 func slow(t *testing.T) {
 	if testing.Short() {

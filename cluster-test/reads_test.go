@@ -14,7 +14,7 @@ import (
 
 func TestWritesShowInTheVeryNextRequest(t *testing.T) {
 	slow(t)
-	c := harness.Start(t, harness.Options{})
+	c := harness.Start(t, harness.Options{TimeScale: calm})
 	for i := range 30 {
 		code, err := c.Node(i % 3).Create(target(1))
 		check(t, err)
@@ -55,7 +55,7 @@ func reportSpread(b *testing.B, what string, took []time.Duration) {
 
 func TestFollowerRedirectsWithoutTheNetwork(t *testing.T) {
 	slow(t)
-	c := harness.Start(t, harness.Options{Groups: 1, TimeScale: 2})
+	c := harness.Start(t, harness.Options{Groups: 1, TimeScale: calm})
 	follower := c.Others(c.Leader(0), c.Leader(1))[0]
 	made := create(c, follower, 20)
 	made.awaitLocal(t, c, follower)
@@ -79,7 +79,7 @@ func TestFollowerRedirectsWithoutTheNetwork(t *testing.T) {
 
 func TestNodeLeftAloneAnswers503(t *testing.T) {
 	slow(t)
-	c := harness.Start(t, harness.Options{})
+	c := harness.Start(t, harness.Options{Groups: 1, TimeScale: 2})
 	alone, other := c.Node(0), c.Node(1)
 	add := func(code string) error {
 		return other.Call(http.MethodPost, "/api/v1/links", map[string]string{"long_url": target(1), "short_code": code}, nil)

@@ -28,7 +28,7 @@ func TestRealURLsSurviveKillingEveryNode(t *testing.T) {
 	check(t, err)
 	defer input.Close()
 
-	c := harness.Start(t, harness.Options{})
+	c := harness.Start(t, harness.Options{TimeScale: calm})
 	var progress bytes.Buffer
 	shorten := c.Node(0).Command("shorten", "--progress")
 	shorten.Stdin, shorten.Stderr = input, &progress

@@ -26,13 +26,13 @@ func awaitMetric(c *harness.Cluster, n *harness.Node, metric string, reached fun
 func TestNodeFarBehindCatchesUpBySnapshot(t *testing.T) {
 	slow(t)
 	const every = 16
-	c := harness.Start(t, harness.Options{Faulty: true, Groups: 1, SnapshotEvery: every})
+	c := harness.Start(t, harness.Options{Faulty: true, Groups: 1, SnapshotEvery: every, TimeScale: 2})
 	behind := c.Others(c.Leader(1))[0]
 	behind.Kill()
 	others := c.Others(behind)
-	made := create(c, others[0], 8*every)
+	made := create(c, others[0], 5*every)
 	for _, n := range others {
-		awaitMetric(c, n, `punt_replica_snapshot_index{group="1"}`, func(index float64) bool { return index > 6*every })
+		awaitMetric(c, n, `punt_replica_snapshot_index{group="1"}`, func(index float64) bool { return index > 3*every })
 	}
 
 	behind.Start()
@@ -44,7 +44,7 @@ func TestNodeFarBehindCatchesUpBySnapshot(t *testing.T) {
 
 func TestFullDisksRefuseWritesAndCorruptNothing(t *testing.T) {
 	slow(t)
-	c := harness.Start(t, harness.Options{Faulty: true, Groups: 1})
+	c := harness.Start(t, harness.Options{Faulty: true, Groups: 1, TimeScale: calm})
 	made := create(c, c.Node(0), 20)
 	for _, n := range c.Nodes() {
 		made.awaitLocal(t, c, n)

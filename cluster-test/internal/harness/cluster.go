@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -20,6 +21,9 @@ import (
 	"github.com/punt/punt/cluster-test/internal/proxy"
 	"github.com/punt/punt/rpc/peer"
 )
+
+// timeScaleVariable sets the least time scale of every cluster, for a machine too busy to keep up a leader's heartbeats.
+const timeScaleVariable = "CLUSTER_TEST_TIME_SCALE"
 
 // Options describes a cluster. The zero value is three `punt serve` processes with punt's defaults.
 type Options struct {
@@ -57,7 +61,11 @@ type Cluster struct {
 func Start(tb testing.TB, options Options) *Cluster {
 	tb.Helper()
 	options.Nodes = cmp.Or(options.Nodes, 3)
-	options.TimeScale = cmp.Or(options.TimeScale, 1)
+	least, err := strconv.ParseFloat(cmp.Or(os.Getenv(timeScaleVariable), "0"), 64)
+	if err != nil {
+		tb.Fatalf("%s: %v", timeScaleVariable, err)
+	}
+	options.TimeScale = max(cmp.Or(options.TimeScale, 1), least)
 	c := &Cluster{tb: tb, options: options, dir: tb.TempDir(), Network: proxy.New(), client: newClient()}
 	tb.Cleanup(c.close)
 	if options.Faulty {

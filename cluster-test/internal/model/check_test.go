@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anishathalye/porcupine"
 	"pgregory.net/rapid"
 )
 
@@ -157,6 +158,21 @@ func TestOneCopyPasses(t *testing.T) {
 		}
 		if violations, _ := Check(history, time.Minute); violations != nil {
 			t.Fatal(violations)
+		}
+	})
+}
+
+func TestImpliedReadsChangeNoVerdict(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		history := []Op{op(0, 1, Create, "a", OK), op(2, 12, Edit, "b", OK)}
+		for call := range time.Duration(12) {
+			if seen := rapid.SampledFrom([]string{"", "", "a", "b"}).Draw(t, "seen"); seen != "" {
+				history = append(history, op(3+call, 3+call+time.Duration(rapid.IntRange(0, 8).Draw(t, "took")), Visit, seen, OK))
+			}
+		}
+		want := porcupine.CheckOperations(linkModel(), toPorcupine(history))
+		if v := linearizable("c", history, time.Minute); (v == nil) != want {
+			t.Fatalf("linearizable: %t, but got %v", want, v)
 		}
 	})
 }
