@@ -23,9 +23,9 @@ var (
 
 const (
 	scenarioRate = 150
-	// A random run must check at least this many operations for each second, and this share of its faults must bite.
-	minCheckedRate = 50
-	minBitShare    = 0.5
+	// A random run must check this share of the operations that it meant to send, and this share of its faults must bite.
+	minCheckedShare = 0.05
+	minBitShare     = 0.5
 )
 
 func firstSeed() uint64 {
@@ -103,7 +103,7 @@ func randomRun(t *testing.T, seed uint64, length time.Duration) report.Totals {
 	run := jepsen.Start(t, jepsen.Options{Cluster: cluster, Seed: seed, Rate: *rateFlag, Keep: true})
 	run.PlayRandom(length)
 	totals := run.Finish()
-	if float64(totals.Checked) < minCheckedRate*totals.Time.Seconds() {
+	if float64(totals.Checked) < minCheckedShare*float64(*rateFlag)*totals.Time.Seconds() {
 		t.Errorf("too few operations were answered to prove anything")
 	}
 	if float64(totals.Bit) < minBitShare*float64(totals.Faults) {

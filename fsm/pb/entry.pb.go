@@ -811,7 +811,9 @@ type Manifest struct {
 	Since    uint64    `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
 	Snapshot *Snapshot `protobuf:"bytes,2,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	// The snapshot's store was received, and has still to be moved into place.
-	Incoming      bool `protobuf:"varint,3,opt,name=incoming,proto3" json:"incoming,omitempty"`
+	Incoming bool `protobuf:"varint,3,opt,name=incoming,proto3" json:"incoming,omitempty"`
+	// The group's first voters, if this replica is one of them.
+	Founders      []string `protobuf:"bytes,4,rep,name=founders,proto3" json:"founders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -867,12 +869,22 @@ func (x *Manifest) GetIncoming() bool {
 	return false
 }
 
+func (x *Manifest) GetFounders() []string {
+	if x != nil {
+		return x.Founders
+	}
+	return nil
+}
+
 // Ballot is a replica's Raft term and its last vote. It outlives the replica's data.
 type Ballot struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Term          uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
-	VoteTerm      uint64                 `protobuf:"varint,2,opt,name=vote_term,json=voteTerm,proto3" json:"vote_term,omitempty"`
-	Candidate     []byte                 `protobuf:"bytes,3,opt,name=candidate,proto3" json:"candidate,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Term      uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
+	VoteTerm  uint64                 `protobuf:"varint,2,opt,name=vote_term,json=voteTerm,proto3" json:"vote_term,omitempty"`
+	Candidate []byte                 `protobuf:"bytes,3,opt,name=candidate,proto3" json:"candidate,omitempty"`
+	// The furthest that the log of a deleted replica reached.
+	DeletedTerm   uint64 `protobuf:"varint,4,opt,name=deleted_term,json=deletedTerm,proto3" json:"deleted_term,omitempty"`
+	DeletedIndex  uint64 `protobuf:"varint,5,opt,name=deleted_index,json=deletedIndex,proto3" json:"deleted_index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -926,6 +938,20 @@ func (x *Ballot) GetCandidate() []byte {
 		return x.Candidate
 	}
 	return nil
+}
+
+func (x *Ballot) GetDeletedTerm() uint64 {
+	if x != nil {
+		return x.DeletedTerm
+	}
+	return 0
+}
+
+func (x *Ballot) GetDeletedIndex() uint64 {
+	if x != nil {
+		return x.DeletedIndex
+	}
+	return 0
 }
 
 var File_fsm_pb_entry_proto protoreflect.FileDescriptor
@@ -983,15 +1009,18 @@ const file_fsm_pb_entry_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12$\n" +
 	"\rconfiguration\x18\x03 \x01(\fR\rconfiguration\x12/\n" +
-	"\x13configuration_index\x18\x04 \x01(\x04R\x12configurationIndex\"l\n" +
+	"\x13configuration_index\x18\x04 \x01(\x04R\x12configurationIndex\"\x88\x01\n" +
 	"\bManifest\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x04R\x05since\x12.\n" +
 	"\bsnapshot\x18\x02 \x01(\v2\x12.punt.fsm.SnapshotR\bsnapshot\x12\x1a\n" +
-	"\bincoming\x18\x03 \x01(\bR\bincoming\"W\n" +
+	"\bincoming\x18\x03 \x01(\bR\bincoming\x12\x1a\n" +
+	"\bfounders\x18\x04 \x03(\tR\bfounders\"\x9f\x01\n" +
 	"\x06Ballot\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x1b\n" +
 	"\tvote_term\x18\x02 \x01(\x04R\bvoteTerm\x12\x1c\n" +
-	"\tcandidate\x18\x03 \x01(\fR\tcandidate*\x87\x01\n" +
+	"\tcandidate\x18\x03 \x01(\fR\tcandidate\x12!\n" +
+	"\fdeleted_term\x18\x04 \x01(\x04R\vdeletedTerm\x12#\n" +
+	"\rdeleted_index\x18\x05 \x01(\x04R\fdeletedIndex*\x87\x01\n" +
 	"\x06Status\x12\x06\n" +
 	"\x02OK\x10\x00\x12\x0e\n" +
 	"\n" +

@@ -60,7 +60,10 @@ func (s *Set) host(state *meta.State) (err error) {
 		// The node's copy of meta can be older than a replica, after a crash. Only a later one may condemn it.
 		if !placed[r.id] && state.Revision > r.dir.Manifest().Since {
 			r.log.Info("deleting the replica, which the group no longer needs")
-			err = errors.Join(err, s.stop(r), r.dir.Delete())
+			if failed := s.stop(r); failed != nil {
+				return errors.Join(err, failed)
+			}
+			err = errors.Join(err, r.dir.Delete(r.end))
 		}
 	}
 	return err

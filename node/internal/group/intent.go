@@ -62,7 +62,7 @@ func (l *leadership) fence(ctx context.Context, index uint64) error {
 	outlasted := l.set.Clock.Elapsed() + l.set.Timing.Outlast()
 	// The applied members, not Raft's latest: a member whose removal is not committed may still renew its lease.
 	p := l.progress.Load()
-	if p.applied == index && len(p.members.All()) > 1 {
+	if len(p.members.All()) > 1 {
 		// Followers hear of a commit only with the next entry.
 		helpers.Go(func() { _, _ = l.propose(ctx, nil) })
 	}

@@ -34,6 +34,7 @@ type Replica struct {
 
 	dir       *raftstore.Dir
 	entries   *raftstore.Log
+	ballot    *raftstore.Ballot
 	store     *store.Store
 	transport *transport
 	raft      *raft.Raft
@@ -54,14 +55,16 @@ type Replica struct {
 	failingSince atomic.Pointer[time.Time]
 	// transfers counts snapshots on their way to followers, during which the log is kept.
 	transfers atomic.Int32
+	// end is where the log ended when the replica stopped.
+	end raftstore.Position
 
 	ctx     context.Context
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 }
 
-// startReplica opens a directory's replica. Founders is the first configuration, if this node is to write it.
-func startReplica(s *Set, id uint32, dir *raftstore.Dir, founders []string) (*Replica, error) {
+// startReplica opens a directory's replica.
+func startReplica(s *Set, id uint32, dir *raftstore.Dir) (*Replica, error) {
 	r := &Replica{
 		set: s, id: id, dir: dir,
 		log:       s.Log.With("group", id),
@@ -72,7 +75,7 @@ func startReplica(s *Set, id uint32, dir *raftstore.Dir, founders []string) (*Re
 	if err := errors.Join(r.openStore(), r.openLog()); err != nil {
 		return nil, errors.Join(fmt.Errorf("group %d: %w", id, err), r.stop())
 	}
-	if err := r.startRaft(founders); err != nil {
+	if err := r.startRaft(); err != nil {
 		return nil, errors.Join(fmt.Errorf("group %d: %w", id, err), r.stop())
 	}
 	r.workers.Go(r.watchLeadership)
@@ -87,11 +90,13 @@ func (r *Replica) openLog() (err error) {
 	return err
 }
 
-func (r *Replica) startRaft(founders []string) error {
+func (r *Replica) startRaft() error {
 	ballot, err := r.dir.OpenBallot()
 	if err != nil {
 		return err
 	}
+	r.ballot = ballot
+	founders := r.dir.Manifest().Founders
 	// A replica that has ever had a term has a history, or had one, and must not start the group anew.
 	if len(founders) > 0 && ballot.Term() == 0 {
 		if err := r.entries.StoreLog(firstEntry(founders)); err != nil {
@@ -105,7 +110,7 @@ func (r *Replica) startRaft(founders []string) error {
 	}
 	config := r.raftConfig()
 	r.transport = newTransport(r, config.Logger)
-	if r.raft, err = raft.NewRaft(config, &r.applier, r.entries, ballot, raftstore.Snapshots{Dir: r.dir}, r.transport); err != nil {
+	if r.raft, err = raft.NewRaft(config, &r.applier, r.entries, ownBallot{ballot, r.set.Self, r.entries}, raftstore.Snapshots{Dir: r.dir}, r.transport); err != nil {
 		return err
 	}
 	close(r.transport.raftStarted)
@@ -171,7 +176,8 @@ func (r *Replica) stop() error {
 	r.workers.Wait()
 	r.lease.Drop()
 	if r.entries != nil {
-		errs = append(errs, r.entries.Close())
+		end, err := r.entries.End()
+		r.end, errs = end, append(errs, err, r.entries.Close())
 	}
 	if r.store != nil {
 		errs = append(errs, r.store.Close())

@@ -122,15 +122,15 @@ func (s *Set) open(id uint32, since uint64, founders []string) error {
 		return err
 	}
 	if dir.Manifest() == nil {
-		if err := dir.Host(since); err != nil {
+		if err := dir.Host(since, founders...); err != nil {
 			return err
 		}
 	}
-	return s.run(id, dir, founders)
+	return s.run(id, dir)
 }
 
-func (s *Set) run(id uint32, dir *raftstore.Dir, founders []string) error {
-	r, err := startReplica(s, id, dir, founders)
+func (s *Set) run(id uint32, dir *raftstore.Dir) error {
+	r, err := startReplica(s, id, dir)
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (s *Set) restart(r *Replica, between func() error) error {
 		err = between()
 	}
 	if err == nil {
-		err = s.run(r.id, r.dir, nil)
+		err = s.run(r.id, r.dir)
 	}
 	if err != nil {
 		s.Fatal(fmt.Errorf("restarting the replica of group %d: %w", r.id, err))

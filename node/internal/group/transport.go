@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -14,12 +13,9 @@ import (
 	"github.com/punt/punt/node/internal/clock"
 )
 
-// maxCanvassing bounds the pre-votes to one node that are in flight.
-const maxCanvassing = 2
-
 var (
-	errDeposed    = errors.New("this node no longer leads that follower in that term")
-	errCanvassing = errors.New("that node has not answered the last requests for its vote")
+	errDeposed = errors.New("this node no longer leads that follower in that term")
+	errHung    = errors.New("the disk of this node hangs")
 )
 
 // transport is Raft's network transport, with guards on what leaves and what arrives. The embedded type keeps pre-vote.
@@ -78,6 +74,10 @@ func (t *transport) admit(command any) error {
 	switch request := command.(type) {
 	case *raft.InstallSnapshotRequest:
 		return errors.New("snapshots do not travel this way")
+	case *raft.RequestPreVoteRequest:
+		return vet(t.replica.ballot, request.LastLogTerm, request.LastLogIndex)
+	case *raft.RequestVoteRequest:
+		return vet(t.replica.ballot, request.LastLogTerm, request.LastLogIndex)
 	case *raft.AppendEntriesRequest:
 		if len(request.Entries) > 0 && t.replica.set.diskFree.Load() < appendReserve {
 			return errors.New("the disk is full")
@@ -99,26 +99,19 @@ func fitAppend(request *raft.AppendEntriesRequest, snapshot uint64) {
 	}
 }
 
-// RequestPreVote implements raft.WithPreVote. Raft asks again at every election timeout, and each request that overlaps
-// another costs a new connection. Unbounded, those handshakes keep a busy cluster too slow ever to elect a leader.
-func (t *transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse) error {
-	value, _ := t.canvassing.LoadOrStore(id, new(atomic.Int32))
-	inFlight := value.(*atomic.Int32)
-	defer inFlight.Add(-1)
-	if inFlight.Add(1) > maxCanvassing {
-		return errCanvassing
-	}
-	return t.NetworkTransport.RequestPreVote(id, to, request, reply)
-}
-
 // AppendEntries implements raft.Transport.
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
-	send := func() error { return t.NetworkTransport.AppendEntries(id, to, request, reply) }
+	send := func() error {
+		// A leader whose disk hangs falls silent, so that the followers elect another. Any append resets their timers.
+		if t.replica.entries.Writing() > t.replica.set.Timing.Length() {
+			return errHung
+		}
+		return t.NetworkTransport.AppendEntries(id, to, request, reply)
+	}
 	if request.PrevLogEntry > 0 || len(request.Entries) > 0 {
 		return t.insist(id, request.Term, send)
 	}
-	// A leader whose disk hangs stops its heartbeats, so that the followers elect another.
-	if !t.leads(request.Term) || t.replica.entries.Writing() > t.replica.set.Timing.Length() {
+	if !t.leads(request.Term) {
 		return errDeposed
 	}
 	return send()

@@ -38,7 +38,7 @@ type Client struct {
 // New returns a client.
 func New(set *group.Set, router *route.Router) *Client {
 	c := &Client{set: set, router: router, turn: make(chan struct{}, 1)}
-	c.floors = batch.New(batch.Limits{Batch: maxConfirming, Waiting: maxConfirming, Wait: confirmWait}, c.confirm)
+	c.floors = batch.New(batch.Limits{Batch: maxConfirming, Waiting: maxConfirming, Wait: updateWait}, c.confirm)
 	return c
 }
 
@@ -77,7 +77,7 @@ func (c *Client) Held() *meta.State {
 
 // Confirmed returns a state that has everything that was committed before the call.
 func (c *Client) Confirmed(ctx context.Context) (*meta.State, error) {
-	ctx, cancel := context.WithTimeout(ctx, confirmWait)
+	ctx, cancel := context.WithTimeout(ctx, c.router.Scaled(confirmWait))
 	defer cancel()
 	state, err := c.floors.Add(struct{}{}, 1).Wait(ctx)
 	if err == nil && state.Revision == 0 {
@@ -91,7 +91,7 @@ func (c *Client) Confirmed(ctx context.Context) (*meta.State, error) {
 
 func (c *Client) confirm(ctx context.Context, readers []struct{}) ([]*meta.State, error) {
 	// A little less than its readers wait, so that they hear the cause.
-	ctx, cancel := context.WithTimeout(ctx, confirmWait*9/10)
+	ctx, cancel := context.WithTimeout(ctx, c.router.Scaled(confirmWait)*9/10)
 	defer cancel()
 	replica := c.set.Replica(topology.Meta)
 	if replica == nil {
@@ -147,7 +147,7 @@ func (c *Client) Record(ctx context.Context, decide func(*meta.State) (*pb.Updat
 }
 
 func (c *Client) update(ctx context.Context, decide func(*meta.State) (*pb.Update, error)) (index uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, updateWait)
+	ctx, cancel := context.WithTimeout(ctx, c.router.Scaled(updateWait))
 	defer cancel()
 	busy := fmt.Errorf("%w: too many changes are being made at once", route.ErrUnavailable)
 	select {

@@ -53,6 +53,25 @@ func (b *Ballot) RaiseTerm(term uint64) error {
 	return b.save(next)
 }
 
+// Behind reports whether a log that ends at a position is behind that of a replica which was deleted here. Such a
+// candidate may lack entries that were committed on that replica's word, so it must not get this node's vote.
+func (b *Ballot) Behind(end Position) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return end.before(Position{b.saved.DeletedTerm, b.saved.DeletedIndex})
+}
+
+func (b *Ballot) remember(end Position) error {
+	if b.Behind(end) {
+		return nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	next := proto.CloneOf(b.saved)
+	next.DeletedTerm, next.DeletedIndex = end.Term, end.Index
+	return b.save(next)
+}
+
 // SetUint64 implements raft.StableStore.
 func (b *Ballot) SetUint64(key []byte, value uint64) error {
 	switch string(key) {
@@ -74,7 +93,9 @@ func (b *Ballot) Set(key, candidate []byte) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.save(&pb.Ballot{Term: b.saved.Term, VoteTerm: b.voteTerm, Candidate: candidate})
+	next := proto.CloneOf(b.saved)
+	next.VoteTerm, next.Candidate = b.voteTerm, candidate
+	return b.save(next)
 }
 
 // GetUint64 implements raft.StableStore.

@@ -70,15 +70,23 @@ func (d *Dir) Manifest() *pb.Manifest {
 func (d *Dir) StorePath() string { return d.join(storeDir) }
 
 // Host makes the directory a replica's, if it is not yet, and records what the replica is for.
-func (d *Dir) Host(since uint64) error {
+func (d *Dir) Host(since uint64, founders ...string) error {
 	if err := datadir.MakeDir(d.fs, d.path); err != nil {
 		return err
 	}
-	return d.change(func(m *pb.Manifest) { m.Since = since })
+	return d.change(func(m *pb.Manifest) { m.Since, m.Founders = since, append(m.Founders, founders...) })
 }
 
-// Delete removes a stopped replica. The ballot stays: if the node is added again, it must not vote twice in one term.
-func (d *Dir) Delete() error {
+// Delete removes a stopped replica whose log ended at a position. The ballot stays: if the node is added again, it must
+// not vote twice in one term, nor for a candidate that the old log would have ruled out.
+func (d *Dir) Delete(end Position) error {
+	ballot, err := d.OpenBallot()
+	if err == nil {
+		err = ballot.remember(end)
+	}
+	if err != nil {
+		return err
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if err := d.fs.Remove(d.join(manifestFile)); err != nil {

@@ -45,9 +45,31 @@ func TestAVoteIsSavedWhole(t *testing.T) {
 	if term, voted, candidate := afterCrash(); term != 5 || voted != 4 || candidate != "a" {
 		t.Errorf("half a vote left term %d and a vote for %s in %d", term, candidate, voted)
 	}
-	check(t, b.Set([]byte(candidateKey), []byte("b")), dir.Delete())
+	check(t, b.Set([]byte(candidateKey), []byte("b")), dir.Delete(Position{}))
 	if term, voted, candidate := afterCrash(); term != 5 || voted != 5 || candidate != "b" {
 		t.Errorf("a deleted replica has term %d and a vote for %s in %d", term, candidate, voted)
+	}
+}
+
+func TestADeletedLogStillRulesOutCandidates(t *testing.T) {
+	files := vfs.NewCrashableMem()
+	dir := must(OpenDir(files, "/g"))
+	check(t, dir.Host(1), dir.Delete(Position{3, 20}), dir.Host(2), dir.Delete(Position{1, 4}), dir.Host(3))
+	check(t, must(dir.OpenBallot()).Set([]byte(candidateKey), []byte("a")))
+	b := must(must(OpenDir(files.CrashClone(vfs.CrashCloneCfg{}), "/g")).OpenBallot())
+	for end, behind := range map[Position]bool{{}: true, {2, 99}: true, {3, 19}: true, {3, 20}: false, {4, 5}: false} {
+		if b.Behind(end) != behind {
+			t.Errorf("a log that ends at %v is behind: %t", end, !behind)
+		}
+	}
+}
+
+func TestFoundersOutlastACrash(t *testing.T) {
+	files := vfs.NewCrashableMem()
+	dir := must(OpenDir(files, "/g"))
+	check(t, dir.Host(1, "a", "b"), dir.Host(2))
+	if m := must(OpenDir(files.CrashClone(vfs.CrashCloneCfg{}), "/g")).Manifest(); !slices.Equal(m.Founders, []string{"a", "b"}) {
+		t.Errorf("the manifest is %v", m)
 	}
 }
 

@@ -41,6 +41,7 @@ type Log struct {
 	// writingSince is nil between writes. Only Raft's main loop appends.
 	writingSince atomic.Pointer[time.Time]
 	fatal        func(error)
+	dir          *Dir
 }
 
 // OpenLog opens the directory's log, and empties it if a snapshot from the leader has overtaken or contradicted it.
@@ -55,7 +56,7 @@ func (d *Dir) OpenLog(open func(path string) (LogStore, error), fatal func(error
 	if err = errors.Join(err, datadir.SyncDir(d.fs, d.path), fit(disk, d.Manifest().GetSnapshot())); err != nil {
 		return nil, errors.Join(err, disk.Close())
 	}
-	return &Log{LogStore: cached, Closer: disk, fatal: fatal}, nil
+	return &Log{LogStore: cached, Closer: disk, fatal: fatal, dir: d}, nil
 }
 
 // fit keeps a log only if it carries on from the snapshot. Entries that it drops are covered or were never committed.
@@ -82,6 +83,25 @@ func Holds(log raft.LogStore, s *pb.Snapshot) (bool, error) {
 		return false, nil
 	}
 	return err == nil && entry.Term == s.Term, err
+}
+
+// Position is the term and index of an entry.
+type Position struct{ Term, Index uint64 }
+
+func (p Position) before(other Position) bool {
+	return p.Term < other.Term || p.Term == other.Term && p.Index < other.Index
+}
+
+// End is the last entry of the log, or of the snapshot if that is later.
+func (l *Log) End() (Position, error) {
+	snapshot := l.dir.Manifest().GetSnapshot()
+	index, err := l.LastIndex()
+	if err != nil || index <= snapshot.GetIndex() {
+		return Position{snapshot.GetTerm(), snapshot.GetIndex()}, err
+	}
+	var entry raft.Log
+	err = l.GetLog(index, &entry)
+	return Position{entry.Term, index}, err
 }
 
 // StoreLog implements raft.LogStore.

@@ -41,10 +41,10 @@ func (l *lane) send(ctx context.Context, commands [][]byte) ([]*pb.Result, error
 		encoded = append(encoded, command...)
 	}
 	// Shorter than the callers' wait, so that those who came first hear whether anything was sent.
-	ctx, cancel := context.WithTimeout(ctx, router.scaled(writeWait)*4/5)
+	ctx, cancel := context.WithTimeout(ctx, router.Scaled(writeWait)*4/5)
 	defer cancel()
 	var reply *peerpb.ProposeReply
-	sent, err := l.path.atLeader(ctx, router.scaled(firstPatience), func(ctx context.Context, leader peerpb.GroupsClient, o grpc.CallOption) (err error) {
+	sent, err := l.path.atLeader(ctx, router.Scaled(firstPatience), func(ctx context.Context, leader peerpb.GroupsClient, o grpc.CallOption) (err error) {
 		reply, err = leader.Propose(ctx, &peerpb.ProposeRequest{Group: l.path.group, Batch: encoded}, o)
 		return err
 	})

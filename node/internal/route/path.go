@@ -53,7 +53,7 @@ func (r *Router) path(id uint32) *path {
 		p = &path{router: r, group: id}
 		for number := range p.lanes {
 			l := &lane{path: p, number: uint32(number)}
-			p.lanes[number] = batch.New(batch.Limits{Batch: batchBytes, Waiting: queuedBytes, Wait: r.scaled(writeWait)}, l.send)
+			p.lanes[number] = batch.New(batch.Limits{Batch: batchBytes, Waiting: queuedBytes, Wait: r.Scaled(writeWait)}, l.send)
 		}
 		limits := batch.Limits{Batch: batchReads, Waiting: queuedReads, Wait: readWait}
 		p.reads, p.misses = batch.New(limits, p.read), batch.New(limits, p.read)

@@ -24,7 +24,7 @@ const (
 
 // Read answers a query about one slot, as of some moment during the call.
 func (r *Router) Read(ctx context.Context, q *pb.Query) (*pb.Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.scaled(readWait))
+	ctx, cancel := context.WithTimeout(ctx, r.Scaled(readWait))
 	defer cancel()
 	return r.confirm(ctx, q, func(p *path) *batch.Queue[*pb.Query, *pb.Answer] { return p.reads })
 }
@@ -51,14 +51,14 @@ func (r *Router) confirm(ctx context.Context, q *pb.Query, queue func(*path) *ba
 
 // read runs one batch. It gives up early, since its readers may have to look elsewhere for their slots.
 func (p *path) read(ctx context.Context, queries []*pb.Query) ([]*pb.Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, p.router.scaled(time.Second))
+	ctx, cancel := context.WithTimeout(ctx, p.router.Scaled(time.Second))
 	defer cancel()
 	return p.ask(ctx, queries)
 }
 
 func (p *path) ask(ctx context.Context, queries []*pb.Query) ([]*pb.Answer, error) {
 	var reply *peerpb.ReadReply
-	_, err := p.atLeader(ctx, p.router.scaled(firstPatience), func(ctx context.Context, leader peerpb.GroupsClient, o grpc.CallOption) (err error) {
+	_, err := p.atLeader(ctx, p.router.Scaled(firstPatience), func(ctx context.Context, leader peerpb.GroupsClient, o grpc.CallOption) (err error) {
 		reply, err = leader.Read(ctx, &peerpb.ReadRequest{Group: p.group, Queries: queries}, o)
 		return err
 	})
@@ -70,7 +70,7 @@ func (p *path) ask(ctx context.Context, queries []*pb.Query) ([]*pb.Answer, erro
 
 // ReadGroup has a given group's leader answer a query, and returns its answer whatever that says.
 func (r *Router) ReadGroup(ctx context.Context, id uint32, q *pb.Query) (*pb.Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.scaled(readWait))
+	ctx, cancel := context.WithTimeout(ctx, r.Scaled(readWait))
 	defer cancel()
 	answers, err := r.path(id).ask(ctx, []*pb.Query{q})
 	if err != nil {
@@ -81,7 +81,7 @@ func (r *Router) ReadGroup(ctx context.Context, id uint32, q *pb.Query) (*pb.Ans
 
 // ReadAll puts a query to every shard group. Between them, the answers cover each slot once.
 func (r *Router) ReadAll(ctx context.Context, q *pb.Query) ([]*pb.Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.scaled(readWait))
+	ctx, cancel := context.WithTimeout(ctx, r.Scaled(readWait))
 	defer cancel()
 	for attempt := 0; ; attempt++ {
 		ids := owners(r.state().Cluster)
@@ -136,7 +136,7 @@ func coverOnce(answers []*pb.Answer) bool {
 // Floor asks a group's leader for an index that covers every write that has returned.
 func (r *Router) Floor(ctx context.Context, id uint32) (uint64, error) {
 	var reply *peerpb.FloorReply
-	_, err := r.path(id).atLeader(ctx, r.scaled(firstPatience), func(ctx context.Context, leader peerpb.GroupsClient, o grpc.CallOption) (err error) {
+	_, err := r.path(id).atLeader(ctx, r.Scaled(firstPatience), func(ctx context.Context, leader peerpb.GroupsClient, o grpc.CallOption) (err error) {
 		reply, err = leader.Floor(ctx, &peerpb.GroupRequest{Group: id}, o)
 		return err
 	})

@@ -27,7 +27,7 @@ var (
 )
 
 const (
-	// readWait is not scaled: a visitor is promised an answer within five seconds.
+	// readWait keeps the promise that a visitor has an answer within five seconds.
 	readWait = 4 * time.Second
 	// writeWait bounds a write's search for a leader and for a slot that is not moving.
 	writeWait = 5 * time.Second
@@ -141,13 +141,13 @@ func (r *Router) Leads(id uint32) bool {
 
 // Reconfigure asks a leader for one change of members.
 func (r *Router) Reconfigure(ctx context.Context, leader string, request *peerpb.ReconfigureRequest) error {
-	ctx, cancel := context.WithTimeout(ctx, r.scaled(writeWait))
+	ctx, cancel := context.WithTimeout(ctx, r.Scaled(writeWait))
 	defer cancel()
 	_, err := r.set.Client(leader).Reconfigure(ctx, request)
 	return err
 }
 
-// scaled stretches a wait for a slow cluster. It never shortens one: a fast cluster's machines can be busy too.
-func (r *Router) scaled(d time.Duration) time.Duration {
+// Scaled stretches a wait for a slow cluster. It never shortens one: a fast cluster's machines can be busy too.
+func (r *Router) Scaled(d time.Duration) time.Duration {
 	return time.Duration(float64(d) * max(1, r.state().Cluster.TimeScale))
 }

@@ -15,7 +15,7 @@ const statusWait = time.Second
 
 // Statuses asks every node about itself, and returns the answers by node ID.
 func (r *Router) Statuses(ctx context.Context, confirm bool) map[string]*peerpb.NodeStatus {
-	ctx, cancel := context.WithTimeout(ctx, r.scaled(statusWait))
+	ctx, cancel := context.WithTimeout(ctx, r.Scaled(statusWait))
 	defer cancel()
 	nodes := r.state().Cluster.Nodes
 	answers := make([]*peerpb.NodeStatus, len(nodes))
@@ -34,10 +34,10 @@ func (r *Router) Statuses(ctx context.Context, confirm bool) map[string]*peerpb.
 	return statuses
 }
 
-// Ready reports whether the node can serve some visits, and is not about to stop.
+// Ready reports whether the node can serve some visits, and is not about to stop or be removed.
 func (r *Router) Ready() bool {
 	state := r.state()
-	if r.set.Draining() || state.Revision == 0 {
+	if r.set.Draining() || state.Revision == 0 || topology.FindNode(state.Cluster, r.set.Self).GetLeaving() {
 		return false
 	}
 	if state.Settings.StaleRedirects {

@@ -97,7 +97,7 @@ func (r *Router) peek(ctx context.Context, request *peerpb.PeekRequest) *peerpb.
 		}
 	}
 	for _, node := range hosts {
-		ctx, cancel := context.WithTimeout(ctx, r.scaled(peekWait))
+		ctx, cancel := context.WithTimeout(ctx, r.Scaled(peekWait))
 		reply, err := r.set.Client(node).Peek(ctx, request)
 		cancel()
 		if err == nil {

@@ -45,7 +45,7 @@ type routed struct {
 }
 
 func (r *Router) write(caller context.Context, lane int, commands []*pb.Command) []Outcome {
-	ctx, cancel := context.WithTimeout(caller, r.scaled(writeWait))
+	ctx, cancel := context.WithTimeout(caller, r.Scaled(writeWait))
 	defer cancel()
 	outcomes := make([]Outcome, len(commands))
 	open := make([]routed, len(commands))
@@ -93,7 +93,7 @@ func pause(ctx context.Context, attempt int) bool {
 
 // WriteGroup applies a command once in a given group, and returns its result whatever that says.
 func (r *Router) WriteGroup(ctx context.Context, id uint32, c *pb.Command) (*pb.Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.scaled(writeWait))
+	ctx, cancel := context.WithTimeout(ctx, r.Scaled(writeWait))
 	defer cancel()
 	return r.path(id).submit(bulk, c).wait(ctx)
 }
@@ -112,9 +112,9 @@ type indexCall func(peerpb.GroupsClient, context.Context, *peerpb.IndexRequest, 
 
 // outwait makes a call that may take a whole lease.
 func (r *Router) outwait(ctx context.Context, id uint32, index uint64, method indexCall) error {
-	ctx, cancel := context.WithTimeout(ctx, r.scaled(settleWait))
+	ctx, cancel := context.WithTimeout(ctx, r.Scaled(settleWait))
 	defer cancel()
-	_, err := r.path(id).atLeader(ctx, r.scaled(settleWait)*2/5, func(ctx context.Context, leader peerpb.GroupsClient, o grpc.CallOption) error {
+	_, err := r.path(id).atLeader(ctx, r.Scaled(settleWait)*2/5, func(ctx context.Context, leader peerpb.GroupsClient, o grpc.CallOption) error {
 		_, err := method(leader, ctx, &peerpb.IndexRequest{Group: id, Index: index}, o)
 		return err
 	})
