@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -36,7 +35,8 @@ func startBrowser(t *testing.T, path, address string) context.Context {
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Env("TZ=Asia/Kolkata"), chromedp.Flag("lang", "en-US"),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", fmt.Sprintf("MAP %s %s, MAP * ~NOTFOUND, EXCLUDE %[2]s", intranet, address)),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(time.Minute),
+		// The sandbox cannot start as root or in most containers, and the only pages are the tests' own.
+		chromedp.NoSandbox, chromedp.WSURLReadTimeout(time.Minute),
 	)
 	allocator, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stopAllocator)
