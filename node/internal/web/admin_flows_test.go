@@ -4,7 +4,9 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/punt/punt/node/internal/nodetest"
 	"github.com/punt/punt/rpc/api"
 )
 
@@ -89,8 +91,19 @@ func testANodeDies(t *testing.T, s *site) {
 	b.waitFor(".replica.leader b", "Leader\nLeader\nLeader\nLeader")
 	b.want("tr.down", "")
 
-	s.Stop(2)
+	b.waitFor(".replica.leader small", "lag 0 · ")
+
+	s.kill()
+	killed := time.Now()
 	b.waitFor("tr.down .health", "n2")
+	t.Logf("the node showed as down after %v", time.Since(killed))
+	const isRed = `{
+		const [red, green, blue] = getComputedStyle(document.querySelector(%q), "::before").backgroundColor.match(/\d+/g);
+		red > 3 * green && red > 3 * blue
+	}`
+	if !eval[bool](b, isRed, "tr.down .health") || eval[bool](b, isRed, "tr.up .health") {
+		t.Error("the dead node, and only it, should be red")
+	}
 	b.waitFor(".head .health", "Needs attention")
 	b.look("cluster-down")
 
@@ -101,4 +114,11 @@ func testANodeDies(t *testing.T, s *site) {
 	late.open("cluster")
 	late.enter(s.Key)
 	late.wantPart("#cluster", "no quorum")
+	late.look("cluster-no-quorum")
+	nodetest.Eventually(t, "a visitor is asked to try again", func() bool {
+		late.visit("nothing")
+		return late.status == http.StatusServiceUnavailable
+	})
+	late.want("h1", "Try again in a moment")
+	late.look("visitor-try-again")
 }

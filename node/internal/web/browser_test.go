@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
@@ -22,6 +21,9 @@ import (
 const intranet = "intranet.test"
 
 func findBrowser(t *testing.T) string {
+	if testing.Short() {
+		t.Skip("skipping the browser tests under -short")
+	}
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Skip("skipping the browser tests: there is no chromium on PATH")
@@ -55,25 +57,24 @@ type tab struct {
 	node string
 	// status is that of the page on show.
 	status int
+
+	mu         sync.Mutex
+	complaints []string
 }
 
 func newTab(t *testing.T, browser context.Context, node string) *tab {
 	ctx, stop := chromedp.NewContext(browser, chromedp.WithNewBrowserContext())
 	t.Cleanup(stop)
 	b := &tab{t: t, ctx: ctx, node: node}
-	var mu sync.Mutex
-	var complaints []string
 	b.check(chromedp.Listen(ctx, func(event any) {
 		if text := complaint(event); text != "" {
-			mu.Lock()
-			defer mu.Unlock()
-			complaints = append(complaints, text)
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.complaints = append(b.complaints, text)
 		}
 	}))
 	t.Cleanup(func() {
-		mu.Lock()
-		defer mu.Unlock()
-		for _, text := range complaints {
+		for _, text := range b.takeComplaints() {
 			t.Errorf("the console says: %s", text)
 		}
 	})
@@ -81,7 +82,14 @@ func newTab(t *testing.T, browser context.Context, node string) *tab {
 	return b
 }
 
-// complaint returns the text of an event that shows as an error in the console. A page with a 4xx status is one to the
+func (b *tab) takeComplaints() (taken []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	taken, b.complaints = b.complaints, nil
+	return taken
+}
+
+// complaint returns the text of an event that shows as an error in the console. A page that refuses is one to the
 // browser; the tests check those statuses themselves.
 func complaint(event any) string {
 	switch e := event.(type) {
@@ -92,144 +100,26 @@ func complaint(event any) string {
 		return fmt.Sprint("a call of console.", e.Type)
 	case *log.EventEntryAdded:
 		part := strings.Contains(e.Entry.URL, "/static/") || strings.Contains(e.Entry.URL, "/qr?")
-		if e.Entry.Level == "error" && (part || !strings.Contains(e.Entry.Text, "with a status of 4")) {
+		refusal := strings.Contains(e.Entry.Text, "status of 4") ||
+			strings.Contains(e.Entry.Text, "status of 503") && !strings.Contains(e.Entry.URL, "/-/")
+		if e.Entry.Level == "error" && (part || !refusal) {
 			return e.Entry.Text + " " + e.Entry.URL
 		}
 	}
 	return ""
 }
 
-func (b *tab) check(err error) {
-	b.t.Helper()
-	if err != nil {
-		b.t.Fatal(err)
+// testConsoleIsWatched shows that the other flows would notice an error, and that the policy stops an inline script.
+func testConsoleIsWatched(t *testing.T, s *site) {
+	b := newTab(t, s.browser, s.URLs[0])
+	b.open("")
+	for script, want := range map[string]string{
+		`console.error("oops")`:                                                              "console.error",
+		`setTimeout(() => { throw new Error("oops") })`:                                      "oops",
+		`new Image().src = "/-/ui/static/missing.png"`:                                       "404",
+		`document.body.append(Object.assign(document.createElement("script"), {text: "1"}))`: "Content Security Policy",
+	} {
+		eval[bool](b, "%s, true", script)
+		nodetest.Eventually(t, "the console has "+want, func() bool { return strings.Contains(fmt.Sprint(b.takeComplaints()), want) })
 	}
-}
-
-func run[T any](b *tab, action chromedp.Action[T]) T {
-	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
-	defer cancel()
-	result, err := chromedp.Run(ctx, action)
-	b.check(err)
-	return result
-}
-
-func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	run(b, chromedp.Steps(steps...))
-}
-
-func eval[T any](b *tab, format string, args ...any) T {
-	b.t.Helper()
-	return run(b, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise))
-}
-
-// load does something that leads to another page, and waits until that page has been drawn and has placed the focus.
-func (b *tab) load(step chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
-	defer cancel()
-	response, err := chromedp.RunResponse(ctx, step)
-	b.check(err)
-	b.status = int(response.Status)
-	eval[bool](b, `new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(() => drawn(true))))`)
-}
-
-func (b *tab) open(page string) {
-	b.t.Helper()
-	b.load(chromedp.Navigate(b.node + "/-/ui/" + page))
-}
-
-func (b *tab) click(selector string) {
-	b.t.Helper()
-	b.do(chromedp.Click(chromedp.CSS(selector)))
-}
-
-func (b *tab) follow(selector string) {
-	b.t.Helper()
-	b.load(chromedp.Click(chromedp.CSS(selector)))
-}
-
-// enter types into whatever has the focus, and presses Enter to go to another page.
-func (b *tab) enter(text string) {
-	b.t.Helper()
-	b.paste(text)
-	b.load(chromedp.KeyEvent("\r"))
-}
-
-func (b *tab) paste(text string) {
-	b.t.Helper()
-	if text != "" && !eval[bool](b, `document.execCommand("insertText", false, %q)`, text) {
-		b.t.Fatal("the focus is not in a text field")
-	}
-}
-
-// fill sets fields, given as names and values in turn.
-func (b *tab) fill(pairs ...string) {
-	b.t.Helper()
-	for i := 0; i < len(pairs); i += 2 {
-		eval[bool](b, `{
-			const field = document.getElementsByName(%q)[0];
-			if (!field.checkVisibility()) throw new Error(field.name + " is hidden");
-			field.focus();
-			field.value = %q;
-			field.dispatchEvent(new Event("input", {bubbles: true}));
-		}`, pairs[i], pairs[i+1])
-	}
-}
-
-// confirm presses the button that asks a question, and says yes.
-func (b *tab) confirm(id string) {
-	b.t.Helper()
-	b.click(fmt.Sprintf(`.danger[popovertarget="confirm-%s"]`, id))
-	b.follow("dialog:popover-open .primary")
-}
-
-// text returns what the elements that match a selector hold, a line each.
-func (b *tab) text(selector string) string {
-	b.t.Helper()
-	return eval[string](b, `[...document.querySelectorAll(%q)].map(e => (e.matches("input, select, textarea") ? e.value : e.innerText).trim()).join("\n")`, selector)
-}
-
-func (b *tab) want(selector, text string) {
-	b.t.Helper()
-	if got := b.text(selector); got != text {
-		b.t.Fatalf("%s holds %q, want %q, on this page:\n%s", selector, got, text, b.text("main"))
-	}
-}
-
-func (b *tab) wantPart(selector, part string) {
-	b.t.Helper()
-	if got := b.text(selector); !strings.Contains(got, part) {
-		b.t.Fatalf("%s holds %q, want %q in it, on this page:\n%s", selector, got, part, b.text("main"))
-	}
-}
-
-func (b *tab) wantStatus(status int) {
-	b.t.Helper()
-	if b.status != status {
-		b.t.Fatalf("the status is %d, want %d, on this page:\n%s", b.status, status, b.text("main"))
-	}
-}
-
-func (b *tab) waitFor(selector, part string) {
-	b.t.Helper()
-	nodetest.Eventually(b.t, fmt.Sprintf("%s holds %q", selector, part), func() bool { return strings.Contains(b.text(selector), part) })
-}
-
-// download returns the name and the content of the file that a link saves.
-func (b *tab) download(selector string) (name, content string) {
-	b.t.Helper()
-	file := eval[[2]string](b, `fetch(document.querySelector(%q).href).then(async r => [r.headers.get("Content-Disposition"), await r.text()])`, selector+"[download]")
-	return strings.TrimPrefix(file[0], "attachment; filename="), file[1]
-}
-
-// clipboard returns what pasting gives.
-func (b *tab) clipboard() string {
-	b.t.Helper()
-	eval[bool](b, `document.body.appendChild(Object.assign(document.createElement("input"), {id: "pasted"})).focus(), true`)
-	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Commands: []string{"paste"}})
-	b.check(err)
-	return b.text("#pasted")
 }

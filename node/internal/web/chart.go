@@ -22,6 +22,8 @@ type bar struct {
 	Time   time.Time
 	Visits uint64
 	Top    float64
+	// Late is set in the second half, where the bar's label must open to the left.
+	Late bool
 	// Label gives the time in UTC. Local names the script's format for the reader's zone, but not for a day: that is
 	// one of UTC whoever reads it.
 	Label, Local string
@@ -30,7 +32,7 @@ type bar struct {
 func newChart(stats *api.Stats) chart {
 	layout, local := "Jan 2", ""
 	if stats.Step != api.StepDay {
-		layout, local = "Mon 15:04 UTC", stats.Step
+		layout, local = "Jan 2, 15:04 UTC", stats.Step
 	}
 	var c chart
 	var most uint64
@@ -39,8 +41,11 @@ func newChart(stats *api.Stats) chart {
 	}
 	half := roundUp(most/2 + most%2)
 	c.Scale = [3]uint64{2 * half, half, 0}
-	for _, p := range stats.Series {
-		c.Bars = append(c.Bars, bar{p.Time, p.Visits, 100 - percent(p.Visits, 2*half), p.Time.Format(layout), local})
+	for i, p := range stats.Series {
+		c.Bars = append(c.Bars, bar{
+			Time: p.Time, Visits: p.Visits, Top: 100 - percent(p.Visits, 2*half), Late: 2*i >= len(stats.Series),
+			Label: p.Time.Format(layout), Local: local,
+		})
 	}
 	if n := len(c.Bars); n > 0 {
 		c.Axis = []bar{c.Bars[0], c.Bars[n/2], c.Bars[n-1]}

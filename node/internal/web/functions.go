@@ -34,6 +34,7 @@ func functions(static assets, now func() time.Time) template.FuncMap {
 		"choices":  choices,
 		"statuses": statuses,
 		"number":   func(n any) string { return english.Sprint(n) },
+		"value":    func(n *uint64) uint64 { return *n },
 		"bytes":    humanize.IBytes,
 		"plural":   plural,
 		"capital":  capital,

@@ -126,6 +126,7 @@ func (s *server) importOptions(c *call, f *form) (linkfile.ImportOptions, error)
 // nameOptions has a message name the form's options, where it names the flags of `punt import`.
 func nameOptions(message string) string {
 	return strings.NewReplacer(
+		"--date-order dmy or mdy", "the option “Date order”",
 		"--date-order", "the option “Date order”", "--timezone", "the option “Time zone”",
 		"--encoding", "the option “Encoding”", "--domain", "the option “Domains”",
 	).Replace(message)

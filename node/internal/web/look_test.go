@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -15,9 +16,12 @@ import (
 	"github.com/punt/punt/rpc/api"
 )
 
-var screenshots = flag.String("screenshots", "", "a directory for a picture of every page")
+var (
+	screenshots = flag.String("screenshots", "", "a directory for a picture of every page")
+	pictures    = flag.String("pictures", "", "save only the pictures that match this regular expression, such as links-desktop-light")
+)
 
-// testEveryPage looks at each page, empty and full, on a light desktop and a dark phone.
+// testEveryPage looks at each page, empty and full.
 func testEveryPage(t *testing.T, s *site) {
 	b := newTab(t, s.browser, s.URLs[0])
 	b.open("")
@@ -58,8 +62,8 @@ func testEveryPage(t *testing.T, s *site) {
 	b.open("nowhere")
 	b.wantStatus(404)
 	b.look("no-page")
-	for name, code := range map[string]string{"not-found": "nothing", "expired": "winter", "password": "press-kit", "preview": "docs+"} {
-		b.load(chromedp.Navigate(b.node + "/" + code))
+	for name, code := range map[string]string{"home": "", "not-found": "nothing", "expired": "winter", "preview": "docs+"} {
+		b.visit(code)
 		b.look("visitor-" + name)
 	}
 }
@@ -70,7 +74,12 @@ func (b *tab) look(name string) {
 	for _, screen := range []struct {
 		name, scheme  string
 		width, height int64
-	}{{"phone", "dark", 375, 740}, {"desktop", "light", 1280, 800}} {
+	}{{"phone", "dark", 375, 740}, {"phone", "light", 375, 740}, {"desktop", "dark", 1280, 800}, {"desktop", "light", 1280, 800}} {
+		picture := name + "-" + screen.name + "-" + screen.scheme
+		save := *screenshots != "" && regexp.MustCompile(*pictures).MatchString(picture)
+		if screen.scheme == "dark" && !save {
+			continue // Colours do not change the layout.
+		}
 		b.do(chromedp.EmulateViewport(screen.width, screen.height))
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
@@ -79,8 +88,8 @@ func (b *tab) look(name string) {
 		if width := eval[int64](b, `document.documentElement.scrollWidth`); width > screen.width {
 			b.t.Errorf("%s is %d pixels wide on a %s", name, width, screen.name)
 		}
-		if *screenshots != "" {
-			b.check(os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644))
+		if save {
+			b.check(os.WriteFile(filepath.Join(*screenshots, picture+".png"), run(b, chromedp.FullScreenshot(100)), 0o644))
 		}
 	}
 	const nameless = `[...document.querySelectorAll("a, button, select, textarea, input:not([type=hidden])")]

@@ -1,11 +1,7 @@
 package web_test
 
 import (
-	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -52,16 +48,8 @@ func testSessions(t *testing.T, s *site) {
 // The other site is on another port of the same host, so the browser does send the cookie along.
 func testCrossSiteForm(t *testing.T, s *site) {
 	b := s.signInAs(t, "elsewhere", api.RoleEditor)
-	other := &httptest.Server{
-		Listener: must(net.Listen("tcp", must(url.Parse(b.node))(t).Hostname()+":0"))(t),
-		Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			fmt.Fprintf(w, `<!doctype html><form method=post action="%s/-/ui/"><input name=long_url value="https://example.com/"><button>Go</button>`, b.node)
-		})},
-	}
-	other.Start()
-	defer other.Close()
-	defer other.CloseClientConnections()
-	b.load(chromedp.Navigate(other.URL))
+	other := s.otherSite(t, `<form method=post action="`+b.node+`/-/ui/"><input name=long_url value="https://example.com/"><button>Go</button>`)
+	b.load(chromedp.Navigate(other))
 	b.follow("button")
 	b.wantStatus(http.StatusForbidden)
 	b.open("")

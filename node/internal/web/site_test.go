@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -23,7 +24,9 @@ func TestInABrowser(t *testing.T) {
 		name string
 		run  func(*testing.T, *site)
 	}{
+		{"the console is watched", testConsoleIsWatched},
 		{"every page", testEveryPage},
+		{"visitors", testVisitors},
 		{"sessions", testSessions},
 		{"another site's form", testCrossSiteForm},
 		{"shorten", testShorten},
@@ -47,6 +50,8 @@ type site struct {
 	browser context.Context
 	admin   *client.Client
 	clock   *shiftedClock
+	// kill cuts off the last node without warning.
+	kill func()
 }
 
 // shiftedClock lets a test make links and visits in the past.
@@ -62,14 +67,43 @@ func startSite(t *testing.T) *site {
 	path := findBrowser(t)
 	s := &site{clock: &shiftedClock{start: time.Now()}}
 	countries := geoiptest.Write(t)
+	alive, kill := context.WithCancel(context.Background())
+	s.kill = kill
 	s.Cluster = nodetest.Start(t, 3, func(i int, c *node.Config) {
 		c.Clock, c.GeoIP, c.Zone = s.clock, countries, "zone-"+string(rune('a'+i))
 		c.TrustedProxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
+		if i == 2 {
+			c.Listen, c.Dial = mortal{alive: alive}.listen, mortal{alive: alive}.dial
+		}
 	})
 	s.admin = must(client.New(client.Config{URLs: s.URLs, Key: s.Key}))(t)
 	t.Cleanup(s.admin.Close)
 	s.browser = startBrowser(t, path, must(url.Parse(s.URLs[0]))(t).Hostname())
 	return s
+}
+
+// mortal makes connections that close when a context ends, as they do when a process is killed.
+type mortal struct {
+	net.Listener
+	alive context.Context
+}
+
+func (m mortal) listen(network, address string) (_ net.Listener, err error) {
+	m.Listener, err = net.Listen(network, address)
+	return m, err
+}
+
+func (m mortal) Accept() (net.Conn, error) { return m.watch(m.Listener.Accept()) }
+
+func (m mortal) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return m.watch(new(net.Dialer).DialContext(ctx, network, address))
+}
+
+func (m mortal) watch(conn net.Conn, err error) (net.Conn, error) {
+	if err == nil {
+		context.AfterFunc(m.alive, func() { conn.Close() })
+	}
+	return conn, err
 }
 
 func must[T any](value T, err error) func(*testing.T) T {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,6 +45,24 @@ func TestBarsFitTheChart(t *testing.T) {
 			t.Fatalf("the highest bar starts at %v%%, on the scale %v", highest, c.Scale)
 		}
 	})
+}
+
+// A move is over too soon for the browser's tests to be sure of seeing one.
+func TestTheClusterPageShowsLagAndMoves(t *testing.T) {
+	status := &api.Cluster{
+		Healthy: true, Nodes: []api.Node{{ID: "a", Alive: true}},
+		Groups: []api.Group{{ID: 1, Replicas: []api.Replica{{Node: "a", Role: api.ReplicaNonvoter, Lag: new(uint64(1234))}}}},
+		Moves:  []api.Move{{From: 1, To: 4, Slots: 64, Phase: "copying"}},
+	}
+	var html strings.Builder
+	if err := parseTemplates(loadAssets(), time.Now)["cluster.html"].ExecuteTemplate(&html, "page", view{Data: newPicture(status)}); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"rebalancing", "replica behind", "lag 1,234", "64 slots from shard 1 to shard 4", "copying"} {
+		if !strings.Contains(html.String(), want) {
+			t.Errorf("the page lacks %q:\n%s", want, &html)
+		}
+	}
 }
 
 func TestBareHidesNothing(t *testing.T) {

@@ -8,7 +8,7 @@ const patienceMs = 8000;
 const timeFormats = {
   date: { dateStyle: "medium" },
   moment: { dateStyle: "medium", timeStyle: "short" },
-  hour: { weekday: "short", hour: "numeric", minute: "2-digit" },
+  hour: { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" },
   minute: { timeStyle: "short" },
 };
 
