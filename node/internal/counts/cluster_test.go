@@ -58,7 +58,7 @@ func (tr *traffic) during(url string, change func()) {
 			select {
 			case <-done:
 				return
-			case <-time.After(50 * time.Millisecond):
+			case <-time.After(200 * time.Millisecond):
 			}
 		}
 	})
