@@ -1,0 +1,242 @@
+# For `promtool test rules`. Each alert is quiet at one moment, and fires at another.
+rule_files: [../../../docs/monitoring/alerts.yml]
+tests:
+  - name: PuntNotScraped
+    interval: 1m
+    input_series:
+      - series: up{job="punt", instance="a"}
+        values: 0x10
+      - series: up{job="punt", instance="b"}
+        values: 1x10
+      - series: up{job="other", instance="c"}
+        values: 0x10
+    alert_rule_test:
+      - {alertname: PuntNotScraped, eval_time: 4m, exp_alerts: []}
+      - alertname: PuntNotScraped
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: punt, instance: a}
+            exp_annotations:
+              summary: "a does not answer Prometheus. Read its log."
+
+  - name: PuntNodeDown
+    interval: 1m
+    input_series:
+      - series: punt_cluster_nodes_down{job="punt", instance="a"}
+        values: 1x10
+      - series: punt_cluster_nodes_down{job="punt", instance="b"}
+        values: 2x10
+    alert_rule_test:
+      - {alertname: PuntNodeDown, eval_time: 4m, exp_alerts: []}
+      - alertname: PuntNodeDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: punt}
+            exp_annotations:
+              summary: "Nodes down: 1. See `punt status`, then start, replace or remove them."
+
+  - name: PuntNoLeader
+    interval: 1m
+    input_series:
+      - series: punt_replica_leading{job="punt", instance="a", group="1"}
+        values: 1x5 0x5
+      - series: punt_replica_leading{job="punt", instance="b", group="1"}
+        values: 0x11
+    alert_rule_test:
+      - {alertname: PuntNoLeader, eval_time: 5m, exp_alerts: []}
+      - alertname: PuntNoLeader
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: punt, group: "1"}
+            exp_annotations:
+              summary: "Group 1 has no leader. Bring back a majority of its voters."
+
+  - name: PuntFrequentElections
+    interval: 1m
+    input_series:
+      - series: punt_replica_term{job="punt", instance="a", group="1"}
+        values: 1+1x15
+      - series: punt_replica_term{job="punt", instance="a", group="2"}
+        values: 1x5 40x10
+    alert_rule_test:
+      - {alertname: PuntFrequentElections, eval_time: 8m, exp_alerts: []}
+      - alertname: PuntFrequentElections
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: punt, group: "1"}
+            exp_annotations:
+              summary: "Group 1 keeps electing. Look for a slow disk, a busy CPU or a lossy network."
+
+  - name: PuntNoLease
+    interval: 1m
+    input_series:
+      - series: punt_replica_leased{job="punt", instance="a", group="1"}
+        values: 0x12
+      - series: punt_replica_leased{job="punt", instance="b", group="1"}
+        values: 1x12
+    alert_rule_test:
+      - {alertname: PuntNoLease, eval_time: 9m, exp_alerts: []}
+      - alertname: PuntNoLease
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: punt, instance: a, group: "1"}
+            exp_annotations:
+              summary: "a cannot answer for group 1 from its own copy. It is cut off or far behind."
+
+  - name: PuntReplicaLag
+    interval: 1m
+    input_series:
+      - series: punt_cluster_lag_entries{job="punt", instance="a"}
+        values: 20x12 5000x15
+    alert_rule_test:
+      - {alertname: PuntReplicaLag, eval_time: 12m, exp_alerts: []}
+      - alertname: PuntReplicaLag
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: punt}
+            exp_annotations:
+              summary: "A replica is 5000 entries behind. `punt status --json` names it."
+
+  - name: PuntNotSettled
+    interval: 1m
+    input_series:
+      - series: punt_cluster_settled{job="punt", instance="a"}
+        values: 0x62
+    alert_rule_test:
+      - {alertname: PuntNotSettled, eval_time: 59m, exp_alerts: []}
+      - alertname: PuntNotSettled
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: punt}
+            exp_annotations:
+              summary: "Replicas or slots have been on the move for an hour. See `punt status`."
+
+  - name: PuntVisitsFailing
+    interval: 1m
+    input_series:
+      - series: punt_visits_total{job="punt", instance="a", answer="redirect"}
+        values: 0+900x30
+      - series: punt_visits_total{job="punt", instance="a", answer="unavailable"}
+        values: 0+1x15 100+100x14
+    alert_rule_test:
+      - {alertname: PuntVisitsFailing, eval_time: 15m, exp_alerts: []}
+      - alertname: PuntVisitsFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: punt}
+            exp_annotations:
+              summary: "10% of visits get 503. A quorum is lost, or misses are being shed."
+
+  - name: PuntStaleRedirects
+    interval: 1m
+    input_series:
+      - series: punt_visits_total{job="punt", instance="a", answer="stale"}
+        values: 0x15 1+1x14
+    alert_rule_test:
+      - {alertname: PuntStaleRedirects, eval_time: 15m, exp_alerts: []}
+      - alertname: PuntStaleRedirects
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: punt, instance: a, answer: stale}
+            exp_annotations:
+              summary: "a redirects from a copy that may be out of date."
+
+  - name: PuntAPIErrors
+    interval: 1m
+    input_series:
+      - series: punt_http_requests_total{job="punt", instance="a", route="/api/v1/links", status="201"}
+        values: 0+30x30
+      - series: punt_http_requests_total{job="punt", instance="a", route="/api/v1/links", status="504"}
+        values: 0x15 10+10x14
+      - series: punt_http_requests_total{job="punt", instance="a", route="/-/ready", status="503"}
+        values: 0+100x30
+    alert_rule_test:
+      - {alertname: PuntAPIErrors, eval_time: 15m, exp_alerts: []}
+      - alertname: PuntAPIErrors
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: punt}
+            exp_annotations:
+              summary: "25% of API requests fail. See `punt status` and the logs."
+
+  - name: PuntSlowCreates
+    interval: 1m
+    input_series:
+      - series: punt_http_request_duration_seconds_bucket{job="punt", instance="a", route="/api/v1/links", method="POST", le="1"}
+        values: 0+100x15 1590+90x14
+      - series: punt_http_request_duration_seconds_bucket{job="punt", instance="a", route="/api/v1/links", method="POST", le="2.5"}
+        values: 0+100x30
+      - series: punt_http_request_duration_seconds_bucket{job="punt", instance="a", route="/api/v1/links", method="POST", le="+Inf"}
+        values: 0+100x30
+    alert_rule_test:
+      - {alertname: PuntSlowCreates, eval_time: 15m, exp_alerts: []}
+      - alertname: PuntSlowCreates
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: punt}
+            exp_annotations:
+              summary: "One create in a hundred takes over a second. Look at the disks."
+
+  - name: PuntQueueBacklog
+    interval: 1m
+    input_series:
+      - series: punt_queue_depth{job="punt", instance="a", queue="writes"}
+        values: 2000x10
+      - series: punt_queue_depth{job="punt", instance="a", queue="bulk"}
+        values: 2000x10
+    alert_rule_test:
+      - {alertname: PuntQueueBacklog, eval_time: 4m, exp_alerts: []}
+      - alertname: PuntQueueBacklog
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: punt, instance: a, queue: writes}
+            exp_annotations:
+              summary: "2000 writes wait on a. A full queue answers 503."
+
+  - name: PuntDiskLow
+    interval: 1m
+    input_series:
+      - series: punt_disk_free_bytes{job="punt", instance="a"}
+        values: 536870912x10
+      - series: punt_disk_free_bytes{job="punt", instance="b"}
+        values: 2147483648x10
+    alert_rule_test:
+      - {alertname: PuntDiskLow, eval_time: 4m, exp_alerts: []}
+      - alertname: PuntDiskLow
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: punt, instance: a}
+            exp_annotations:
+              summary: "a has 512MiB of disk left, and refuses writes at 128MiB."
+
+  - name: PuntCountsDropped
+    interval: 1m
+    input_series:
+      - series: punt_counts_dropped_total{job="punt", instance="a", what="visit"}
+        values: 0x5 7x5
+      - series: punt_counts_dropped_total{job="punt", instance="a", what="detail"}
+        values: 0+5x11
+    alert_rule_test:
+      - {alertname: PuntCountsDropped, eval_time: 5m, exp_alerts: []}
+      - alertname: PuntCountsDropped
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: punt, instance: a, what: visit}
+            exp_annotations:
+              summary: "a has left visits uncounted. Redirects are not affected."
+
+  - name: PuntCodesRunningOut
+    interval: 1m
+    input_series:
+      - series: punt_codes_left{job="punt", instance="a", length="6"}
+        values: 1000000-100x70
+      - series: punt_codes_left{job="punt", instance="a", length="7"}
+        values: 1000000-1x70
+    alert_rule_test:
+      - {alertname: PuntCodesRunningOut, eval_time: 30m, exp_alerts: []}
+      - alertname: PuntCodesRunningOut
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: info, job: punt, length: "6"}
+            exp_annotations:
+              summary: "Codes of 6 characters will be used up within 30 days. New codes are then longer."
