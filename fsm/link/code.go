@@ -83,8 +83,9 @@ func checkSegment(segment []rune) error {
 }
 
 func standsAlone(r rune) bool {
-	if unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) {
-		return false // Some letters are invisible.
+	const blankBraille = 0x2800
+	if r == blankBraille || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) {
+		return false // Some letters and symbols are invisible.
 	}
 	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-._~", r) || isEmoji(r)
 }

@@ -3,6 +3,7 @@ package link
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"strings"
 )
 
@@ -60,20 +61,31 @@ type Blocklist map[string]struct{}
 func NewBlocklist(hosts []string) Blocklist {
 	list := make(Blocklist, len(hosts))
 	for _, host := range hosts {
-		list[host] = struct{}{}
+		list[unmapped(host)] = struct{}{}
 	}
 	return list
 }
 
-// Blocks reports whether a normalized URL leads to a blocked host. It does not allocate.
+// Blocks reports whether a normalized URL leads to a blocked host. It allocates only for an IPv4 address in
+// IPv6 form.
 func (b Blocklist) Blocks(url string) bool {
 	if len(b) == 0 {
 		return false
 	}
-	for host, more := Host(url), true; more; _, host, more = strings.Cut(host, ".") {
+	for host, more := unmapped(Host(url)), true; more; _, host, more = strings.Cut(host, ".") {
 		if _, blocked := b[host]; blocked {
 			return true
 		}
 	}
 	return false
+}
+
+// unmapped returns the IPv4 address that a host such as [::ffff:c000:201] is another way to write.
+func unmapped(host string) string {
+	if strings.HasPrefix(host, "[::ffff:") {
+		if address, _ := netip.ParseAddr(strings.Trim(host, "[]")); address.Is4In6() {
+			return address.Unmap().String()
+		}
+	}
+	return host
 }

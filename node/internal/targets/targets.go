@@ -57,8 +57,11 @@ func New(resolver Resolver, dialer Dialer) *Checker {
 		Transport: &http.Transport{
 			DialContext: c.dial, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes, TLSHandshakeTimeout: timeout,
 		},
-		CheckRedirect: func(_ *http.Request, before []*http.Request) error {
-			if len(before) > maxRedirects {
+		CheckRedirect: func(next *http.Request, before []*http.Request) error {
+			switch {
+			case next.URL.Scheme != "http" && next.URL.Scheme != "https":
+				return http.ErrUseLastResponse // It opens an app, which is as far as a check can go.
+			case len(before) > maxRedirects:
 				return errRedirects
 			}
 			return nil
@@ -73,6 +76,8 @@ func (c *Checker) Check(ctx context.Context, url string) error {
 	select {
 	case c.turns <- struct{}{}:
 		defer func() { <-c.turns }()
+	case <-ctx.Done():
+		return ErrBusy
 	case <-time.After(timeout):
 		return ErrBusy
 	}

@@ -1,0 +1,38 @@
+package link
+
+import (
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/punt/punt/fsm/pb"
+)
+
+func TestALinkIsLiveFromItsStartUntilJustBeforeItsExpiry(t *testing.T) {
+	for now, want := range map[int64]State{9: NotStarted, 10: Live, 19: Live, 20: Expired} {
+		if got := StateAt(&pb.Link{StartsAt: 10, ExpiresAt: 20}, now); got != want {
+			t.Errorf("at %d the state is %d, want %d", now, got, want)
+		}
+	}
+}
+
+func TestParseDuration(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"90m": 90 * time.Minute, "14d": 14 * day, "1d12h": 36 * time.Hour, " 1.5 h ": 90 * time.Minute, "2w": 14 * day, "5ms": 5 * time.Millisecond,
+		"": 0, "90": 0, "0s": 0, "-1h": 0, "1y": 0, "1month": 0, "1e3s": 0, "36501d": 0, "36000d1000d": 0, "99999999999999999999w": 0,
+	} {
+		if got, err := ParseDuration(text); got != want || (err != nil) != (want == 0) {
+			t.Errorf("ParseDuration(%q) = %v, %v; want %v", text, got, err, want)
+		}
+	}
+}
+
+func TestDurationsAreReadAsTheyAreWritten(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := time.Duration(rapid.Int64Range(1, int64(maxDuration/time.Second)).Draw(t, "seconds")) * time.Second
+		if got, err := ParseDuration(FormatDuration(want)); got != want {
+			t.Fatalf("%v came back as %v: %v", want, got, err)
+		}
+	})
+}
