@@ -81,9 +81,6 @@ func (c *call) expiry(request api.NewLink) (*time.Time, error) {
 		if err != nil {
 			return nil, problem.Invalid("ttl", "%v", err)
 		}
-		if ttl == 0 {
-			return nil, problem.Invalid("ttl", "must be more than zero")
-		}
 		return new(c.now.Add(ttl)), nil
 	case request.ExpiresAt != nil && !request.ExpiresAt.After(c.now):
 		return nil, problem.Invalid("expires_at", "is in the past; it is now %s", c.now.UTC().Format(time.RFC3339))

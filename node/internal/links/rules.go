@@ -9,6 +9,7 @@ import (
 	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/fsm/meta"
 	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/node/internal/accounts"
 	"github.com/punt/punt/node/internal/problem"
 	"github.com/punt/punt/rpc/api"
 )
@@ -127,14 +128,13 @@ func (c *call) domainKey(raw string) (string, error) {
 // newDomain returns the domain for a new link.
 func (c *call) newDomain(raw string) (string, error) {
 	domain, err := c.domainKey(raw)
-	allowed := c.caller.User.Domains
 	switch {
 	case err != nil:
 		return "", err
 	case domain != "" && c.state.Domains[domain] == nil:
 		return "", problem.Invalid("domain", "%s is not registered; an admin can add it", domain)
-	case len(allowed) > 0 && !slices.Contains(allowed, domain) && !c.caller.admin():
-		return "", forbidden("domain", "you may use only %q", allowed)
+	case !accounts.MayUseDomain(c.caller.User, domain):
+		return "", forbidden("domain", "you may use only %q", c.caller.User.Domains)
 	}
 	return domain, nil
 }

@@ -3,10 +3,8 @@ package visit
 import (
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"strconv"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/fsm/pb"
@@ -84,10 +82,16 @@ func (h *Handler) preview(r *request, l *pb.Link) reply {
 
 // notFound sends people to the domain's own page for this, if it has one. A program still hears 404.
 func (h *Handler) notFound(r *request, redirect string) reply {
-	if redirect != "" && !r.wantsJSON {
+	if redirect != "" && !r.wantsJSON && !r.isFor(redirect) {
 		return reply{status: http.StatusFound, location: redirect}
 	}
 	return h.refuse(r, api.NewProblem(api.CodeNotFound, "there is no link at this address"), pages.Page{Kind: pages.NotFound})
+}
+
+// isFor reports whether a request is for this address, so that a redirect there would never end.
+func (r *request) isFor(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Path == "/"+r.path && link.RequestHost(u.Host) == link.RequestHost(r.origin.Host)
 }
 
 func (h *Handler) expired(r *request) reply {
@@ -106,33 +110,4 @@ func (h *Handler) badRequest(r *request, code, cause string) reply {
 
 func (h *Handler) wrongMethod(r *request) reply {
 	return h.badRequest(r, api.CodeMethodNotAllowed, "A short link takes only GET, HEAD and POST.")
-}
-
-// answerCounters counts visits by how they ended.
-type answerCounters struct {
-	redirect, stale, page, notFound, refused, unavailable prometheus.Counter
-}
-
-func newAnswerCounters(reg prometheus.Registerer) answerCounters {
-	by := promauto.With(reg).NewCounterVec(prometheus.CounterOpts{
-		Name: "punt_visits_total", Help: "Requests for short URLs, by their answer.",
-	}, []string{"answer"}).WithLabelValues
-	return answerCounters{by("redirect"), by("stale"), by("page"), by("not_found"), by("refused"), by("unavailable")}
-}
-
-func (c *answerCounters) count(out *reply) {
-	switch {
-	case out.status == http.StatusServiceUnavailable:
-		c.unavailable.Inc()
-	case out.stale:
-		c.stale.Inc()
-	case out.location != "":
-		c.redirect.Inc()
-	case out.status == http.StatusOK:
-		c.page.Inc()
-	case out.status == http.StatusNotFound:
-		c.notFound.Inc()
-	default:
-		c.refused.Inc()
-	}
 }

@@ -59,6 +59,7 @@ type Handler struct {
 	passwords *password.Hasher
 	guesses   *limit.Buckets[netip.Addr]
 	answers   answerCounters
+	waits     prometheus.Histogram
 	// latest saves deriving the rules again while the meta group is unchanged.
 	latest atomic.Pointer[rules]
 }
@@ -68,6 +69,7 @@ func New(c Config) *Handler {
 	return &Handler{
 		Config: c, pages: pages.New(), passwords: password.NewHasher(),
 		guesses: limit.New[netip.Addr](maxGuessers, c.Clock.Elapsed), answers: newAnswerCounters(c.Registerer),
+		waits: newWaitHistogram(c.Registerer),
 	}
 }
 
@@ -112,6 +114,7 @@ func (h *Handler) decide(ctx context.Context, r *request) reply {
 	if link.Reserved(path) {
 		return h.notFound(r, "")
 	}
+	defer prometheus.NewTimer(h.waits).ObserveDuration()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {

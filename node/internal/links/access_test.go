@@ -1,0 +1,79 @@
+package links_test
+
+import (
+	"strings"
+	"testing"
+)
+
+func roles(_ *testing.T, admin client) {
+	for role, want := range map[string]struct{ create, changeOwn, readOther, changeOther, giveAway int }{
+		"admin": {201, 200, 200, 200, 201}, "editor": {201, 200, 404, 404, 403}, "creator": {201, 403, 404, 404, 403}, "viewer": {403, 403, 200, 403, 403},
+	} {
+		user, name := admin.User(role)
+		own, other := admin.Create("", `"user": "`+name+`"`).ShortCode, admin.Create("").ShortCode
+		user.Post(request("")).Want(want.create)
+		user.Post(request("", `"user": "admin"`)).Want(want.giveAway)
+		for _, list := range []string{"links?q=", "export?q="} {
+			user.Send("GET /api/v1/"+list+own, "").Want(200, own)
+			if r := user.Send("GET /api/v1/"+list+other+"&user=admin", ""); want.readOther == 200 {
+				r.Want(200, other)
+			} else {
+				r.Want(200).Without(other)
+			}
+		}
+		for code, want := range map[string][2]int{own: {200, want.changeOwn}, other: {want.readOther, want.changeOther}} {
+			user.Send("GET"+linkPath+code, "").Want(want[0])
+			user.Send("GET /api/v1/stats/"+code, "").Want(want[0])
+			user.Send("PATCH"+linkPath+code, `{"title": "mine"}`).Want(want[1])
+			user.Send("DELETE"+linkPath+code, "").Want(max(want[1], 204)) // A refusal is the same.
+		}
+	}
+}
+
+func grants(_ *testing.T, admin client) {
+	holder, _ := admin.User("editor", `"namespaces": ["sales"]`)
+	outsider, _ := admin.User("editor", `"domains": ["other.example"]`)
+	const domain = `"domain": "other.example"`
+	for _, body := range []string{request("sales/q1", domain), request("sales", domain), request("", `"namespace": "sales"`, domain)} {
+		outsider.On(1).Post(body).Want(403, "namespace")
+		holder.On(2).Post(body).Want(201, `"short_url":"http://other.example/sales`)
+	}
+	holder.Post(request("q2", `"namespace": "sales"`)).Want(201, `"short_code":"sales/q2"`)
+	holder.Post(request("unowned/a")).Want(403)
+	admin.Create("sales/admin")
+	outsider.Post(request("")).Want(403, "domain")
+	outsider.Create("salesman", domain)
+	outsider.Send("GET"+linkPath+"salesman", "").Want(404)
+	outsider.Send("GET"+linkPath+"salesman?domain=Other.Example", "").Want(200)
+}
+
+func anonymous(t *testing.T, admin client) {
+	nobody := admin.With("")
+	nobody.Post(request("")).Want(401)
+	admin.Set(`"anonymous_create": true`)
+	code := nobody.On(1).Post(request("", `"ttl": "1h"`)).Want(201, `"user":"anonymous"`).Link().ShortCode
+	nobody.Post(request("chosen-by-nobody")).Want(403)
+	nobody.Post(request("", `"max_visits": 1`)).Want(403)
+	nobody.Send("GET"+linkPath+code, "").Want(401)
+	replies := nobody.Race(30, func(c client, _ int) reply { return c.On(2).Post(request("")) })
+	if len(replies[201]) < 10 || len(replies[429]) == 0 || len(replies) != 2 {
+		t.Errorf("of 30 requests from one address, %d made a link and %d were limited", len(replies[201]), len(replies[429]))
+	}
+}
+
+func imports(_ *testing.T, admin client) {
+	user, _ := admin.User("editor")
+	admin.Create("guarded", `"max_visits": 1`)
+	lines := strings.Join([]string{
+		request("old", `"created_at": "2015-01-01T00:00:00Z"`, `"visits": 12`), request("old"), request("", `"key": "row 3"`),
+		`{"long_url": "https://e.example/else", "short_code": "old"}`, request("open", `"has_password": true`),
+		request("guarded"), // "Existing" would confirm a guess at a hidden target.
+	}, "\n")
+	user.Send("POST /api/v1/import?dry_run", lines).Want(200, `"added":2,"existing":1,"refused":3`)
+	user.Send("GET /old", "").Want(404)
+	user.Send("POST /api/v1/import", lines).Want(200, `"added":2,"existing":1,"refused":3`)
+	for _, query := range []string{"", "?dry_run"} {
+		user.On(1).Send("POST /api/v1/import"+query, lines).Want(200, `"added":0,"existing":3,"refused":3`)
+	}
+	user.Send("GET /api/v1/top", "").Want(200, `"created_at":"2015-01-01T00:00:00Z"`, `"visits":12`).Without("limited")
+}
