@@ -65,15 +65,15 @@ func imports(_ *testing.T, admin client) {
 	user, _ := admin.User("editor")
 	admin.Create("guarded", `"max_visits": 1`)
 	lines := strings.Join([]string{
-		request("old", `"created_at": "2015-01-01T00:00:00Z"`, `"visits": 12`), request("old"), request("", `"key": "row 3"`),
+		request("old", `"created_at": "2015-01-01T00:00:00Z"`, `"visits": 12`), request("old"), request("", `"key": "row"`), request("", `"key": "row"`),
 		`{"long_url": "https://e.example/else", "short_code": "old"}`, request("open", `"has_password": true`),
 		request("guarded"), // "Existing" would confirm a guess at a hidden target.
 	}, "\n")
-	user.Send("POST /api/v1/import?dry_run", lines).Want(200, `"added":2,"existing":1,"refused":3`)
+	user.Send("POST /api/v1/import?dry_run", lines).Want(200, `"added":2,"existing":2,"refused":3`)
 	user.Send("GET /old", "").Want(404)
-	user.Send("POST /api/v1/import", lines).Want(200, `"added":2,"existing":1,"refused":3`)
+	user.Send("POST /api/v1/import", lines).Want(200, `"added":2,"existing":2,"refused":3`)
 	for _, query := range []string{"", "?dry_run"} {
-		user.On(1).Send("POST /api/v1/import"+query, lines).Want(200, `"added":0,"existing":3,"refused":3`)
+		user.On(1).Send("POST /api/v1/import"+query, lines).Want(200, `"added":0,"existing":4,"refused":3`)
 	}
 	user.Send("GET /api/v1/top", "").Want(200, `"created_at":"2015-01-01T00:00:00Z"`, `"visits":12`).Without("limited")
 }

@@ -53,7 +53,16 @@ func (s *Service) Import(ctx context.Context, caller Caller, records []api.Recor
 		}
 	})
 	totals := map[string]*int{api.ImportAdded: &reply.Added, api.ImportExisting: &reply.Existing, api.ImportRefused: &reply.Refused}
-	for _, result := range reply.Results {
+	// Records with one key make their link together, and only the first is said to have added it.
+	added := map[string]bool{}
+	for i := range reply.Results {
+		result := &reply.Results[i]
+		if result.Status == api.ImportAdded && drafts[i].reuse != nil {
+			if added[string(drafts[i].reuse)] {
+				result.Status = api.ImportExisting
+			}
+			added[string(drafts[i].reuse)] = true
+		}
 		*totals[result.Status]++
 	}
 	return reply, nil
