@@ -39,6 +39,7 @@ func functions(static assets, now func() time.Time) template.FuncMap {
 		"plural":   plural,
 		"capital":  capital,
 		"sentence": sentence,
+		"spans":    spans,
 		"hue":      func(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) % hues },
 		"bare":     bare,
 		"site":     func(target string) string { return strings.TrimPrefix(link.Host(target), "www.") },
@@ -97,6 +98,21 @@ func sentence(text string) string {
 		text = capital(text)
 	}
 	return strings.TrimSuffix(text, ".") + "."
+}
+
+// span is a stretch of prose, or a command within it.
+type span struct {
+	Text string
+	Code bool
+}
+
+// spans cuts a message at its backquotes.
+func spans(text string) []span {
+	var list []span
+	for i, part := range strings.Split(text, "`") {
+		list = append(list, span{part, i%2 == 1})
+	}
+	return list
 }
 
 // bare returns a URL as people say it: with no scheme, and a code in its own script.

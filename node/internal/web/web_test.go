@@ -50,7 +50,7 @@ func TestBarsFitTheChart(t *testing.T) {
 // A move is over too soon for the browser's tests to be sure of seeing one.
 func TestTheClusterPageShowsLagAndMoves(t *testing.T) {
 	status := &api.Cluster{
-		Healthy: true, Nodes: []api.Node{{ID: "a", Alive: true}},
+		Healthy: true, Advice: []string{"run `punt node remove <a>`"}, Nodes: []api.Node{{ID: "a", Alive: true}},
 		Groups: []api.Group{{ID: 1, Replicas: []api.Replica{{Node: "a", Role: api.ReplicaNonvoter, Lag: new(uint64(1234))}}}},
 		Moves:  []api.Move{{From: 1, To: 4, Slots: 64, Phase: "copying"}},
 	}
@@ -58,7 +58,7 @@ func TestTheClusterPageShowsLagAndMoves(t *testing.T) {
 	if err := parseTemplates(loadAssets(), time.Now)["cluster.html"].ExecuteTemplate(&html, "page", view{Data: newPicture(status)}); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"rebalancing", "replica behind", "lag 1,234", "64 slots from shard 1 to shard 4", "copying"} {
+	for _, want := range []string{"rebalancing", "replica behind", "lag 1,234", "64 slots from shard 1 to shard 4", "copying", "<code>punt node remove &lt;a&gt;</code>"} {
 		if !strings.Contains(html.String(), want) {
 			t.Errorf("the page lacks %q:\n%s", want, &html)
 		}
