@@ -64,7 +64,9 @@ func (n *Node) startServices(c *core) error {
 	})
 	n.drainAtStop(httpserver.Start(httpserver.Config{Listener: n.httpPort, Handler: handler, TLS: certificate, Logger: config.Logger}).Shutdown)
 	if n.visitsPort != nil {
-		n.drainAtStop(visits.Listen(visit.PortConfig{Listener: n.visitsPort, TLS: certificate, Ready: c.router.Ready}).Shutdown)
+		n.drainAtStop(visits.Listen(visit.PortConfig{
+			Listener: n.visitsPort, TLS: certificate, Ready: c.router.Ready, ReadyForAll: c.router.ReadyForAll,
+		}).Shutdown)
 	}
 	return nil
 }

@@ -36,6 +36,8 @@ func lastAdmin(_ *testing.T, admin client) {
 	admin.Send("PATCH /api/v1/users/me", `{"role": "viewer"}`).Want(409, "last admin")
 	second, _ := admin.User("admin")
 	second.Send("DELETE /api/v1/users/me", "").Want(204)
+	_, demoted := admin.User("admin")
+	admin.Send("PATCH /api/v1/users/"+demoted, `{"role": "editor"}`).Want(200, `"rate":100`)
 }
 
 func keysStartAndStopEverywhereAtOnce(_ *testing.T, admin client) {

@@ -51,16 +51,6 @@ func (s *Service) AuthenticateWithoutQuorum(ctx context.Context, key string) (*p
 	return s.admit(user)
 }
 
-// AuthenticateID is Authenticate for a caller who has proved in some other way, such as by a signed cookie, that they
-// hold the key with this ID. An ID alone is no secret.
-func (s *Service) AuthenticateID(ctx context.Context, id string) (*pb.User, error) {
-	user, err := s.Holder(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return s.admit(user)
-}
-
 // Holder returns the current holder of the key with this ID, and spends nothing. It lets a request that has been long
 // in arriving check that its key still stands.
 func (s *Service) Holder(ctx context.Context, id string) (*pb.User, error) {

@@ -137,7 +137,9 @@ func patchUser(state *meta.State, old *pb.User, patch api.UserPatch) (*pb.User, 
 		return nil, problem.Invalid("role", "is %.40q; use admin, editor, creator or viewer", user.Role)
 	}
 	user.Rate = patch.Rate.Or(old.Rate)
-	if patch.Rate.Null && user.Role != api.RoleAdmin {
+	// An admin has no limit by default, which must not outlast the role.
+	demoted := old.Role == api.RoleAdmin && old.Rate == 0 && !patch.Rate.Set
+	if (patch.Rate.Null || demoted) && user.Role != api.RoleAdmin {
 		user.Rate = defaultRate
 	}
 	if inRange := user.Rate >= minRate && user.Rate <= maxRate; !inRange && user.Rate != 0 {

@@ -26,8 +26,8 @@ type PortConfig struct {
 	Listener net.Listener
 	// TLS is nil for plain HTTP.
 	TLS *tls.Config
-	// Ready answers /-/ready.
-	Ready func() bool
+	// Ready and ReadyForAll answer /-/ready and /-/ready?all.
+	Ready, ReadyForAll func() bool
 	// Patience is how long a client may take over a request or a reply. Zero stands for the default.
 	Patience time.Duration
 }
@@ -35,7 +35,7 @@ type PortConfig struct {
 // Port is the --visits port, which serves only visits and the probes.
 type Port struct {
 	handler  *Handler
-	ready    func() bool
+	config   PortConfig
 	listener net.Listener
 	server   *fasthttp.Server
 	served   chan struct{}
@@ -43,7 +43,7 @@ type Port struct {
 
 // Listen serves a port until Shutdown.
 func (h *Handler) Listen(c PortConfig) *Port {
-	p := &Port{handler: h, ready: c.Ready, listener: c.Listener, served: make(chan struct{})}
+	p := &Port{handler: h, config: c, listener: c.Listener, served: make(chan struct{})}
 	if c.TLS != nil {
 		p.listener = tls.NewListener(c.Listener, c.TLS)
 	}
@@ -93,7 +93,7 @@ func (p *Port) serve(c *fasthttp.RequestCtx) {
 	switch visit.path, err = url.PathUnescape(path); {
 	case err != nil:
 		out = h.badRequest(&visit, api.CodeInvalidRequest, "The address has a % that starts no escape.")
-	case path == "-/live", path == "-/ready" && p.ready():
+	case path == "-/live", path == "-/ready" && p.ready(c):
 		out = reply{status: http.StatusOK, mediaType: "text/plain; charset=utf-8", body: []byte("ok\n")}
 	case path == "-/ready":
 		out = h.unsure(&visit)
@@ -101,6 +101,10 @@ func (p *Port) serve(c *fasthttp.RequestCtx) {
 		out = h.answer(context.Background(), &visit)
 	}
 	p.write(&c.Response, &out)
+}
+
+func (p *Port) ready(c *fasthttp.RequestCtx) bool {
+	return p.config.Ready() && (!c.QueryArgs().Has("all") || p.config.ReadyForAll())
 }
 
 func (p *Port) origin(c *fasthttp.RequestCtx) proxy.Origin {

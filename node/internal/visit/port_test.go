@@ -22,7 +22,9 @@ func dialPort(t *testing.T, patience time.Duration) net.Conn {
 		t.Fatal(err)
 	}
 	handler := New(Config{Clock: clock.System{}, Registerer: prometheus.NewRegistry()})
-	port := handler.Listen(PortConfig{Listener: listener, Ready: func() bool { return false }, Patience: patience})
+	port := handler.Listen(PortConfig{
+		Listener: listener, Ready: func() bool { return true }, ReadyForAll: func() bool { return false }, Patience: patience,
+	})
 	t.Cleanup(func() { _ = port.Shutdown(t.Context()) })
 	conn, err := net.Dial("tcp", listener.Addr().String())
 	if err != nil {
@@ -62,11 +64,20 @@ func TestSlowClientsAreCutOff(t *testing.T) {
 func TestAClientThatDoesNotReadIsCutOff(t *testing.T) {
 	conn := dialPort(t, 100*time.Millisecond)
 	var err error
-	for requests := strings.Repeat("GET /-/ready HTTP/1.1\r\nHost: a\r\n\r\n", 100); err == nil; {
+	for requests := strings.Repeat("GET /-/ready?all HTTP/1.1\r\nHost: a\r\n\r\n", 100); err == nil; {
 		_, err = io.WriteString(conn, requests)
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Error("the connection stayed open")
+	}
+}
+
+func TestReadyForAllIsItsOwnQuestion(t *testing.T) {
+	conn := dialPort(t, time.Minute)
+	_, _ = io.WriteString(conn, "GET /-/ready HTTP/1.1\r\nHost: a\r\n\r\nGET /-/ready?all HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n")
+	replies, err := io.ReadAll(conn)
+	if err != nil || !strings.HasPrefix(string(replies), "HTTP/1.1 200") || !strings.Contains(string(replies), "HTTP/1.1 503") {
+		t.Errorf("got %q, %v; want 200 and then 503", replies, err)
 	}
 }
 
