@@ -3,7 +3,7 @@ export CGO_ENABLED ?= 0
 MODULE := github.com/punt/punt
 CLIENTS := cluster-test/clients
 
-.PHONY: deb dist build run test jepsen soak bench lint lint-js generate
+.PHONY: deb dist build run test mutants jepsen soak bench lint lint-js generate
 
 build:
 	go build -o bin/punt ./cmd/punt
@@ -19,6 +19,10 @@ test: $(if $(shell command -v npm),$(CLIENTS)/node_modules)
 
 $(CLIENTS)/node_modules: $(CLIENTS)/package-lock.json
 	npm ci --prefix $(CLIENTS) --ignore-scripts --no-audit --no-fund --loglevel=error
+
+# MUTANT chooses among the broken nodes, which docs/consistency.md lists.
+mutants:
+	go test ./cluster-test/mutants -run 'TestCaught/$(MUTANT)' -count 1 -timeout 0 -v -mutants
 
 # BENCH chooses among the benchmarks, and BENCHFLAGS is for them: docs/performance.md lists both.
 bench:
