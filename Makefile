@@ -20,9 +20,9 @@ test: $(if $(shell command -v npm),$(CLIENTS)/node_modules)
 $(CLIENTS)/node_modules: $(CLIENTS)/package-lock.json
 	npm ci --prefix $(CLIENTS) --ignore-scripts --no-audit --no-fund --loglevel=error
 
-# MUTANT chooses among the broken nodes, which docs/consistency.md lists.
+# MUTANT chooses among the broken nodes, which docs/consistency.md lists. A SCALE above 2 suits a slow machine.
 mutants:
-	go test ./cluster-test/mutants -run 'TestCaught/$(MUTANT)' -count 1 -timeout 0 -v -mutants
+	go test ./cluster-test/mutants -run 'TestCaught/$(MUTANT)' -count 1 -timeout 0 -v -mutants $(if $(SCALE),-time-scale $(SCALE))
 
 # BENCH chooses among the benchmarks, and BENCHFLAGS is for them: docs/performance.md lists both.
 bench:

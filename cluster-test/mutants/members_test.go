@@ -40,7 +40,7 @@ func editAfterMove(s *stage) {
 // A replica is cut off just as it is removed, so it keeps its lease and takes itself for a member. Within that lease,
 // the leader restarts and takes an edit. It is the only voter left, and so needs no election.
 func editAfterRemovalAndRestart(s *stage) {
-	s.start(harness.Options{Nodes: 2, Replicas: 1, TimeScale: 2 * timeScale})
+	s.start(harness.Options{Nodes: 2, Replicas: 1, TimeScale: 2 * *timeScale})
 	s.spread(code)
 	leaving := s.Leader(shard)
 	heir := s.Others(leaving)[0]

@@ -2,6 +2,7 @@ package mutants
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"slices"
@@ -19,11 +20,11 @@ import (
 const (
 	// A scenario's cluster starts with these two groups.
 	meta, shard = 0, 1
-	// timeScale gives a lease of 6 s, for the steps that have to fit inside one.
-	timeScale = 2
 	// readTimeout is longer than a node may take to answer a visit.
 	readTimeout = 10 * time.Second
 )
+
+var timeScale = flag.Float64("time-scale", 2, "the clusters' --time-scale; several steps have to fit inside one lease")
 
 // stage is one play of a scenario. The scenario knows nothing of which node it runs, and judges no answer: the model does.
 type stage struct {
@@ -59,7 +60,7 @@ func perform(t *testing.T, scenario func(*stage)) []model.Violation {
 
 // start forms a cluster with one shard group. Zones are by Index, also for nodes that join later.
 func (s *stage) start(options harness.Options, zones ...string) {
-	options.Faulty, options.Groups, options.TimeScale = true, 1, max(options.TimeScale, timeScale)
+	options.Faulty, options.Groups, options.TimeScale = true, 1, max(options.TimeScale, *timeScale)
 	options.Configure = func(n *harness.Node) {
 		s.gates[n] = s.t.TempDir()
 		n.Env = append(n.Env, pause.Variable+"="+s.gates[n])
