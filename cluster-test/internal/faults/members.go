@@ -45,7 +45,7 @@ func (s *Scene) Settled() (*api.Cluster, error) {
 // pressRemoval asks for the removal until the cluster has taken it up, and retires the node once it is out. Until then
 // the node gets traffic like any other.
 func (s *Scene) pressRemoval() {
-	status, err := s.Others(s.leaving)[0].Status()
+	status, err := s.shuffled(s.leaving)[0].Status()
 	if err != nil {
 		return
 	}
@@ -66,11 +66,13 @@ func findMember(status *api.Cluster, n *harness.Node) (api.Node, bool) {
 	return status.Nodes[i], true
 }
 
-// shows is the symptom of a change: the status passes a test.
+// shows is the symptom of a change: some node's status passes a test. One that is cut off may know nothing of it.
 func (s *Scene) shows(test func(*api.Cluster) bool) func() bool {
 	return func() bool {
-		status, err := s.Status()
-		return err == nil && test(status)
+		return slices.ContainsFunc(s.awake(func(s *Scene) []*harness.Node { return s.shuffled() }), func(n *harness.Node) bool {
+			status, err := n.Status()
+			return err == nil && test(status)
+		})
 	}
 }
 

@@ -149,7 +149,7 @@ func unready(nodes []*harness.Node) func() bool {
 // replaced is the symptom of a lost leader: another node sees that the group has a leader outside these nodes.
 func (s *Scene) replaced(nodes []*harness.Node) func() bool {
 	return func() bool {
-		witness := s.Others(nodes...)[0]
+		witness := s.shuffled(nodes...)[0]
 		if !witness.Awake() {
 			return false
 		}

@@ -112,6 +112,8 @@ func (r *Run) awaitProgress() {
 	r.tb.Helper()
 	since := r.Client.Now()
 	r.Await("every node makes progress", func() (err error) {
+		// A node may meet the damage of a full disk only after the disk has room again.
+		r.heal()
 		for _, n := range r.Nodes() {
 			for _, kind := range []model.Kind{model.Generate, model.Edit, model.Visit} {
 				if r.successes(since, func(op model.Op) bool { return op.Kind == kind && op.Node == n.Index }) == 0 {
