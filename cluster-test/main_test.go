@@ -13,7 +13,7 @@ import (
 
 // TestMain runs more tests at once than there are cores, as they mostly wait for leases and elections.
 func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "5"); err != nil {
+	if err := flag.Set("test.parallel", "4"); err != nil {
 		panic(err)
 	}
 	m.Run()

@@ -53,8 +53,12 @@ func (r *Replica) snapshot(keep uint64) {
 
 // watch looks out for the two ways in which a replica can stop working without failing.
 func (r *Replica) watch() {
+	overdue := 0
 	for clock.Sleep(r.ctx, time.Second) {
-		if limit := r.set.Timing.Of(hungDisk); r.entries.Writing() > limit {
+		// A write that a pause of the whole process held up looks overdue too, but ends soon after the pause does.
+		if limit := r.set.Timing.Of(hungDisk); r.entries.Writing() <= limit {
+			overdue = 0
+		} else if overdue++; overdue > 3 {
 			r.set.Fatal(fmt.Errorf("a write to the log of group %d has not returned in %v; check the disk", r.id, limit))
 			return
 		}

@@ -104,6 +104,13 @@ func (h *Handler) unsure(r *request) reply {
 	return h.refuse(r, p, pages.Page{Kind: pages.TryAgain})
 }
 
+// perhapsSpent is a 503 like any other to a browser. Its code differs, since "unavailable" promises that nothing was written.
+func (h *Handler) perhapsSpent(r *request) reply {
+	p := api.NewProblem(api.CodeUnavailable, "this node cannot be sure whether the visit was counted against max_visits; try again")
+	p.Code = api.CodeOutcomeUnknown
+	return h.refuse(r, p, pages.Page{Kind: pages.TryAgain})
+}
+
 func (h *Handler) badRequest(r *request, code, cause string) reply {
 	return h.refuse(r, api.NewProblem(code, "%s", cause), pages.Page{Kind: pages.BadRequest, Notice: cause})
 }

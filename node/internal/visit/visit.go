@@ -4,6 +4,7 @@ package visit
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -21,6 +22,7 @@ import (
 	"github.com/punt/punt/node/internal/pages"
 	"github.com/punt/punt/node/internal/password"
 	"github.com/punt/punt/node/internal/proxy"
+	"github.com/punt/punt/node/internal/route"
 )
 
 // patience is how long a visit may wait for other nodes. The promise is an answer within five seconds.
@@ -156,6 +158,8 @@ func (h *Handler) follow(ctx context.Context, r *request, f found, preview bool)
 			return reply{}, false
 		case err == nil && result.Status == pb.Status_EXHAUSTED:
 			return h.expired(r), true
+		case errors.Is(err, route.ErrUnknown):
+			return h.perhapsSpent(r), true
 		case err != nil || result.Status != pb.Status_OK:
 			return h.unsure(r), true
 		}
