@@ -93,14 +93,28 @@ func transfer(s *Scene) Effect {
 func powerCut(aim target) func(*Scene) Effect {
 	return func(s *Scene) Effect {
 		victims := s.awake(aim)
-		cut := control.PowerCut{Survival: pick(s, []int{0, 0, 50}), Seed: s.Rand.Uint64()}
 		var damaged atomic.Int64
-		s.fail(harness.Each(victims, func(n *harness.Node) error {
-			files, err := n.CutPower(cut)
-			damaged.Add(int64(files))
-			return err
-		}))
-		return Effect{On: victims, Bit: known(damaged.Load() > 0)}
+		strike := func() {
+			cut := control.PowerCut{Survival: pick(s, []int{0, 0, 50}), Seed: s.Rand.Uint64()}
+			s.fail(harness.Each(victims, func(n *harness.Node) error {
+				files, err := n.CutPower(cut)
+				damaged.Add(int64(files))
+				return err
+			}))
+		}
+		strike()
+		// A cut that came just after a sync has lost nothing, so it is tried again.
+		return Effect{On: victims, Bit: func() bool { return damaged.Load() > 0 }, Again: func() {
+			if damaged.Load() > 0 {
+				return
+			}
+			for _, n := range victims {
+				n.Start()
+			}
+			if harness.Each(victims, (*harness.Node).Ready) == nil {
+				strike()
+			}
+		}}
 	}
 }
 
