@@ -67,9 +67,9 @@ func (w writer) replace(n Name, old, next record) error {
 	if !live(next.link) {
 		next.counts = nil
 	}
-	switch {
-	case next.counts == old.counts:
-	case next.counts == nil:
+	switch next.counts {
+	case old.counts:
+	case nil:
 		err = w.batch.Delete(n.key(kindCounts), nil)
 	default:
 		err = store.Put(w.batch, n.key(kindCounts), next.counts)

@@ -42,8 +42,9 @@ func TestLinkSlotFoldsOnlyASCIICase(t *testing.T) {
 
 func TestLinkSlotDoesNotAllocate(t *testing.T) {
 	code := strings.Repeat("Ab", 64)
-	if n := testing.AllocsPerRun(100, func() { LinkSlot("go.example", code) }); n != 0 {
-		t.Errorf("%v allocations", n)
+	var slot uint32
+	if n := testing.AllocsPerRun(100, func() { slot = LinkSlot("go.example", code) }); n != 0 {
+		t.Errorf("%v allocations for slot %d", n, slot)
 	}
 }
 

@@ -40,7 +40,7 @@ func expect(t *testing.T, conn net.Conn, want error) {
 	if errors.Is(want, os.ErrDeadlineExceeded) {
 		wait = 50 * time.Millisecond
 	}
-	conn.SetReadDeadline(time.Now().Add(wait))
+	_ = conn.SetReadDeadline(time.Now().Add(wait))
 	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, want) {
 		t.Fatalf("read: %v, want %v", err, want)
 	}
@@ -50,8 +50,8 @@ func TestOneWayFaults(t *testing.T) {
 	for flow, afterHealing := range map[Flow]error{Hold: nil, Drop: io.EOF} {
 		n, caller, callee := call(t)
 		n.SetFlow(1, 0, flow)
-		io.WriteString(caller, "q")
-		io.WriteString(callee, "a")
+		_, _ = io.WriteString(caller, "q")
+		_, _ = io.WriteString(callee, "a")
 		expect(t, callee, nil)
 		for n.Bites() == 0 {
 			time.Sleep(time.Millisecond)
@@ -65,7 +65,7 @@ func TestOneWayFaults(t *testing.T) {
 func TestCutClosesOnlyItsPair(t *testing.T) {
 	n, caller, callee := call(t)
 	n.Cut(2, 1)
-	io.WriteString(caller, "q")
+	_, _ = io.WriteString(caller, "q")
 	expect(t, callee, nil)
 	n.Cut(1, 0)
 	expect(t, caller, io.EOF)
@@ -77,7 +77,7 @@ func TestDelay(t *testing.T) {
 	n, caller, callee := call(t)
 	n.Delay(0, 1, delay)
 	start := time.Now()
-	io.WriteString(caller, "q")
+	_, _ = io.WriteString(caller, "q")
 	expect(t, callee, nil)
 	if took := time.Since(start); took < delay {
 		t.Errorf("arrived after %v, want at least %v", took, delay)

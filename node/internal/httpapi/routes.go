@@ -30,7 +30,7 @@ const (
 )
 
 func with(serve func(*call) error, params ...string) endpoint {
-	return endpoint{serve: serve, params: params}
+	return endpoint{serve: serve, params: params, access: needsKey}
 }
 
 func (e endpoint) under(access access) endpoint {

@@ -130,7 +130,9 @@ func (s *server) handle(method, path string, h handler) {
 
 func (s *server) fail(c *call, err error) {
 	p := problem.From(err)
-	s.render(c, "problem", p, p)
+	if s.render(c, "problem", p, p) != nil {
+		problem.Write(c.w, p)
+	}
 }
 
 // redirect leads to a path below root.
