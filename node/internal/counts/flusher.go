@@ -14,7 +14,11 @@ import (
 const (
 	// ticksPerFlush spaces the flushes, since each is a write for every link visited. What failed is tried every tick.
 	ticksPerFlush = 4
-	closingTick   = 20 * time.Millisecond
+	// With more than busyRows waiting, a flush costs as much as the redirects did, so it waits for as long as still lets
+	// a visit show within ten seconds.
+	busyRows          = 4096
+	ticksPerBusyFlush = 7
+	closingTick       = 20 * time.Millisecond
 )
 
 // pace is how often a flusher drains the stripes, and how long it keeps trying once it is closed.
@@ -56,10 +60,13 @@ func (f *flusher) run(closing context.Context) {
 	ctx, abandon := context.WithCancel(context.Background())
 	ticker := time.NewTicker(f.pace.tick)
 	defer ticker.Stop()
-	for tick := 1; closing.Err() == nil; tick++ {
+	for ticks := 1; closing.Err() == nil; ticks++ {
 		select {
 		case <-ticker.C:
-			f.step(ctx, tick%ticksPerFlush == 0)
+			flush := ticks >= ticksPerBusyFlush || ticks >= ticksPerFlush && f.outbox.size() <= busyRows
+			if f.step(ctx, flush); flush {
+				ticks = 0
+			}
 		case <-closing.Done():
 		}
 	}

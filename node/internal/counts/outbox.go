@@ -78,6 +78,13 @@ func (o *outbox) add(drained rows) {
 	}
 }
 
+// size is the number of rows that no batch has taken.
+func (o *outbox) size() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.rows
+}
+
 // beginFlush makes every slot that holds visits due.
 func (o *outbox) beginFlush() {
 	o.mu.Lock()
