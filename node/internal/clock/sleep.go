@@ -29,3 +29,9 @@ func SleepUntil(ctx context.Context, c Clock, moment time.Duration) bool {
 		}
 	}
 }
+
+// UntilBeat is how long it is until the first multiple of period on the wall clock that comes after a time. Waking costs
+// an idle node more than its work does, so whatever recurs keeps to these beats, and wakes together.
+func UntilBeat(after time.Time, period time.Duration) time.Duration {
+	return min(time.Until(after.Truncate(period).Add(period)), period)
+}

@@ -70,7 +70,7 @@ func (s *Set) host(state *meta.State) (err error) {
 }
 
 func (s *Set) watchDisk() {
-	for clock.Sleep(s.ctx, 250*time.Millisecond) {
+	for clock.Sleep(s.ctx, clock.UntilBeat(time.Now(), 240*time.Millisecond)) {
 		s.measureDisk()
 	}
 }

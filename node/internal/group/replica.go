@@ -233,9 +233,9 @@ func (r *Replica) AskFloor(ctx context.Context) (uint64, error) {
 
 func (r *Replica) renewLease() {
 	for {
-		pause := r.set.Timing.Renewal()
-		if r.lease.Renew(r.ctx, r) != nil {
-			pause /= 10
+		asked, pause := time.Now(), r.set.Timing.Election()/10
+		if r.lease.Renew(r.ctx, r) == nil {
+			pause = clock.UntilBeat(asked, r.set.Timing.Renewal())
 		}
 		if !clock.Sleep(r.ctx, pause) {
 			return

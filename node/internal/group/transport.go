@@ -27,6 +27,8 @@ type transport struct {
 	incoming    chan raft.RPC
 	// canvassing has, for each other node, an *atomic.Int32 of the pre-votes to it that are in flight.
 	canvassing sync.Map
+	// heartbeats has, for each other node, the time.Time of the last one sent to it.
+	heartbeats sync.Map
 }
 
 func newTransport(r *Replica, log hclog.Logger) *transport {
@@ -111,6 +113,11 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 	if request.PrevLogEntry > 0 || len(request.Entries) > 0 {
 		return t.insist(id, request.Term, send)
 	}
+	// Raft would send nearly seven heartbeats in each timeout, at random times.
+	if last, ok := t.heartbeats.Load(id); ok {
+		clock.Sleep(t.replica.ctx, clock.UntilBeat(last.(time.Time), t.replica.set.Timing.Heartbeat()))
+	}
+	t.heartbeats.Store(id, time.Now())
 	if !t.leads(request.Term) {
 		return errDeposed
 	}

@@ -21,10 +21,13 @@ func (t Timing) Length() time.Duration { return t.Of(3 * time.Second) }
 // Outlast is a wait after which no lease from before it can be left, if clock rates differ by less than a tenth.
 func (t Timing) Outlast() time.Duration { return t.Length() + t.Length()/10 }
 
-// Renewal is the pause between a replica's requests for a floor.
-func (t Timing) Renewal() time.Duration { return t.Of(250 * time.Millisecond) }
+// Heartbeat is how often a leader calls an idle follower.
+func (t Timing) Heartbeat() time.Duration { return t.Of(80 * time.Millisecond) }
 
-// Election is Raft's heartbeat, election and leader timeout.
+// Renewal is how often a replica asks for a floor.
+func (t Timing) Renewal() time.Duration { return 6 * t.Heartbeat() }
+
+// Election is how long a follower or a leader bears silence before it gives the other up.
 func (t Timing) Election() time.Duration { return t.Of(250 * time.Millisecond) }
 
 // Replica is what a lease is taken for.

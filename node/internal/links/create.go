@@ -21,6 +21,8 @@ const (
 
 // Create makes a link. It returns false for one that request.Reuse found. The idempotency key may be empty.
 func (s *Service) Create(ctx context.Context, caller Caller, request api.NewLink, idempotencyKey string) (*api.Link, bool, error) {
+	s.runs.creating.Add(1)
+	defer s.runs.creating.Add(-1)
 	c, err := s.begin(ctx, caller)
 	if err != nil {
 		return nil, false, err

@@ -59,6 +59,7 @@ type Service struct {
 	targets   Targets
 	clock     func() time.Time
 	codes     *codes.Source
+	runs      runs
 	passwords *password.Hasher
 	// latest saves deriving the rules again while the meta group is unchanged.
 	latest atomic.Pointer[rules]
@@ -68,7 +69,7 @@ type Service struct {
 func New(c Config) *Service {
 	return &Service{
 		router: c.Router, metadata: c.Metadata, targets: c.Targets, clock: c.Now,
-		codes: codes.New(c.Metadata, c.Registerer), passwords: password.NewHasher(),
+		codes: codes.New(c.Metadata, c.Registerer), runs: runs{byLength: map[int][]string{}}, passwords: password.NewHasher(),
 	}
 }
 

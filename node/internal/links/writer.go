@@ -72,7 +72,7 @@ func (w *writer) candidate(ctx context.Context, d *draft) (*pb.Link, error) {
 	l := proto.CloneOf(d.link)
 	l.Origin = random()
 	for passed := 0; l.Code == ""; passed++ {
-		code, err := w.codes.Next(ctx, w.state.CodeKey, d.length)
+		code, err := w.nextCode(ctx, d, passed == 0)
 		if err != nil {
 			return nil, notWritten(err)
 		}
@@ -83,6 +83,16 @@ func (w *writer) candidate(ctx context.Context, d *draft) (*pb.Link, error) {
 		}
 	}
 	return l, nil
+}
+
+// nextCode takes only a first try from a run, since the rest of a run would be passed over for the same reason.
+func (w *writer) nextCode(ctx context.Context, d *draft, first bool) (string, error) {
+	if first {
+		if code := w.codeFromRun(ctx, d); code != "" {
+			return code, nil
+		}
+	}
+	return w.codes.Next(ctx, w.state.CodeKey, d.length)
 }
 
 // put stores a link, and returns false if its code belongs to another.

@@ -11,6 +11,7 @@ import (
 	"github.com/punt/punt/fsm/meta"
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/topology"
+	"github.com/punt/punt/node/internal/clock"
 	"github.com/punt/punt/node/internal/placement"
 	"github.com/punt/punt/rpc/peerpb"
 )
@@ -18,6 +19,8 @@ import (
 const (
 	busyPause = 50 * time.Millisecond
 	idlePause = time.Second
+	// followerPause is how often a node looks whether it has come to lead.
+	followerPause = 240 * time.Millisecond
 	// busyFor is how long rounds stay quick after the last step, in a cluster that cannot settle.
 	busyFor = 10 * time.Second
 )
@@ -58,7 +61,7 @@ func Start(config Config) *Reconciler {
 	r := &Reconciler{stop: stop, done: make(chan struct{})}
 	go func() {
 		defer close(r.done)
-		for pause(ctx, busyPause, nil) {
+		for pause(ctx, clock.UntilBeat(time.Now(), followerPause), nil) {
 			if config.Router.Leads(topology.Meta) {
 				lead(ctx, config)
 			}
