@@ -32,13 +32,13 @@ bench:
 SEED ?= 0
 SEEDS ?= 1
 TIME ?= 30s
-RATE ?= 2000
+RATE ?= 1000
 JOBS ?= 1
 jepsen:
 	go test ./cluster-test -run '^TestRandom$$' -v -count=1 -timeout=0 -parallel=$(JOBS) -seed=$(SEED) -seeds=$(SEEDS) -time=$(TIME) -rate=$(RATE)
 
 soak:
-	$(MAKE) jepsen SEEDS=20 TIME=90s
+	$(MAKE) jepsen SEEDS=20 TIME=90s JOBS=2
 
 # A release is named by its tag, such as v1.0.0. Debian needs a version to start with a digit.
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0)

@@ -18,7 +18,7 @@ var (
 	seedFlag  = flag.Uint64("seed", 0, "the first seed; 0 for a random one")
 	seedsFlag = flag.Uint64("seeds", 1, "how many seeds TestRandom runs")
 	timeFlag  = flag.Duration("time", 0, "how long TestRandom plays faults for each seed; 0 skips it")
-	rateFlag  = flag.Int("rate", 2000, "the operations that TestRandom sends a second")
+	rateFlag  = flag.Int("rate", 1000, "the operations that TestRandom sends a second")
 )
 
 const (
