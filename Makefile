@@ -3,7 +3,7 @@ export CGO_ENABLED ?= 0
 MODULE := github.com/punt/punt
 CLIENTS := cluster-test/clients
 
-.PHONY: deb dist build run test mutants jepsen soak bench lint lint-js generate
+.PHONY: build run test race mutants bench jepsen soak deb dist lint lint-js generate
 
 build:
 	go build -o bin/punt ./cmd/punt
@@ -16,11 +16,17 @@ test: $(if $(shell command -v npm),$(CLIENTS)/node_modules)
 	@command -v chromium >/dev/null || echo "The browser tests were skipped: there is no chromium on PATH."
 	@command -v npm >/dev/null || echo "The YOURLS and Shlink clients were skipped: there is no Node.js with npm on PATH."
 	@command -v curl >/dev/null && command -v jq >/dev/null || echo "The API's examples were skipped: they need curl and jq on PATH."
+	@for program in nginx promtool systemd-analyze; do \
+	  PATH="$$PATH:/usr/sbin"; command -v $$program >/dev/null || echo "The tests that run $$program were skipped: it is not installed."; \
+	done
 
 $(CLIENTS)/node_modules: $(CLIENTS)/package-lock.json
 	npm ci --prefix $(CLIENTS) --ignore-scripts --no-audit --no-fund --loglevel=error
 
 # MUTANT chooses among the broken nodes, which docs/consistency.md lists. A SCALE above 2 suits a slow machine.
+race:
+	CGO_ENABLED=1 go test -race -short ./node/... ./rpc/... ./fsm/...
+
 mutants:
 	go test ./cluster-test/mutants -run 'TestCaught/$(MUTANT)' -count 1 -timeout 0 -v -mutants $(if $(SCALE),-time-scale $(SCALE))
 
@@ -62,7 +68,6 @@ archive-%:
 	tar -C bin --owner=0 --group=0 --numeric-owner -czf dist/$(name).tar.gz $(name)
 
 lint:
-	go vet ./...
 	golangci-lint run
 
 lint-js: $(CLIENTS)/node_modules
