@@ -190,7 +190,9 @@ paths:
         "200": {description: A page that asks for a password or a click., content: {text/html: {}}}
         3XX: {description: The link's redirect., headers: {Location: {required: true, schema: {type: string}}}}
         default:
-          description: A Problem for clients that accept JSON, and a page for browsers.
+          description: >-
+            A Problem for clients that accept JSON, and a page for browsers. A 503 with the code outcome_unknown may have
+            used up one of the link's max_visits.
           content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}, text/html: {}}
   /api/shorten:
     post:
