@@ -66,7 +66,7 @@ func (c *agentCache) classify(header string) Agent {
 
 func (c *agentCache) parse(header string) Agent {
 	lower := strings.ToLower(header)
-	crawler := declaresItself(lower)
+	crawler := declaresItself(lower) || isPreviewer(lower)
 	if !crawler && isScript(lower) {
 		return Agent{software: unique.Make(software{"script", "Script"})}
 	}
@@ -85,6 +85,13 @@ func (c *agentCache) parse(header string) Agent {
 func declaresItself(header string) bool {
 	return slices.ContainsFunc([]string{"http://", "https://", "mailto:", "preview/", "bot/"}, func(mark string) bool {
 		return strings.Contains(header, mark)
+	})
+}
+
+// isPreviewer knows the chat and office apps that fetch a link unasked, and may not declare themselves.
+func isPreviewer(header string) bool {
+	return slices.ContainsFunc([]string{"microsoft office existence discovery", "slack-imgproxy", "slackbot", "synapse/"}, func(name string) bool {
+		return strings.HasPrefix(header, name)
 	})
 }
 

@@ -15,6 +15,10 @@ func TestBotsAreKnown(t *testing.T) {
 	for _, header := range []string{
 		"Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)",
 		"Slack-ImgProxy (+https://api.slack.com/robots)",
+		"Slackbot-LinkExpanding 1.0",
+		"Slack-ImgProxy 0.19",
+		"Synapse/1.98.0",
+		"Microsoft Office Existence Discovery",
 		"WhatsApp/2.23.20.0 A",
 		"TelegramBot (like TwitterBot)",
 		"facebookexternalhit/1.1 (+http://www.facebook.com/externalhit_uatext.php)",
