@@ -58,8 +58,8 @@ func (n *Node) startServices(c *core) error {
 			CookieKey: func() []byte { return c.secrets.Derive("web cookie") },
 			Now:       config.Clock.Now, Logger: config.Logger,
 		}),
-		Shlink:     shlink.New(shlink.Config{Links: shortener, Accounts: c.accounts, Proxies: proxies, Ready: c.router.Ready}),
-		YOURLS:     &yourls.Handler{Links: shortener, Accounts: c.accounts, Proxies: proxies},
+		Shlink:     shlink.New(shlink.Config{Links: shortener, Accounts: c.accounts, Proxies: proxies, Ready: c.router.Ready, Logger: config.Logger}),
+		YOURLS:     &yourls.Handler{Links: shortener, Accounts: c.accounts, Proxies: proxies, Logger: config.Logger},
 		Registerer: c.metrics, Logger: config.Logger,
 	})
 	n.drainAtStop(httpserver.Start(httpserver.Config{Listener: n.httpPort, Handler: handler, TLS: certificate, Logger: config.Logger}).Shutdown)

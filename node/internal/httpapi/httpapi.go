@@ -61,7 +61,7 @@ func New(c Config) http.Handler {
 	// Cleaning a path would redirect a request about one code to another.
 	s.router = mux.NewRouter().SkipClean(true)
 	for _, route := range s.routes() {
-		s.router.Handle(strings.Replace(route.path, "{code}", "{code:.+}", 1), s.metrics.measure(route.path, s.dispatch(route.methods)))
+		s.router.Handle(strings.Replace(route.path, "{code}", "{code:.+}", 1), s.metrics.measure(route.path, s.dispatch(route.path, route.methods)))
 	}
 	if c.UI != nil {
 		s.router.Handle("/-/ui", http.RedirectHandler("/-/ui/", http.StatusFound))
@@ -96,7 +96,7 @@ func (s *server) mount(path string, handler http.Handler) {
 	}
 }
 
-func (s *server) dispatch(endpoints methods) http.Handler {
+func (s *server) dispatch(route string, endpoints methods) http.Handler {
 	if get, ok := endpoints[http.MethodGet]; ok {
 		endpoints[http.MethodHead] = get
 	}
@@ -114,18 +114,10 @@ func (s *server) dispatch(endpoints methods) http.Handler {
 			err = endpoint.serve(c)
 		}
 		if err != nil {
-			s.logFailure(r, err)
+			problem.Log(s.Logger, r.Method, route, problem.From(err))
 			problem.Write(w, err)
 		}
 	})
-}
-
-// logFailure logs what is the node's fault. It names the route and not the URL, where a client may have put a key.
-func (s *server) logFailure(r *http.Request, err error) {
-	if problem.From(err).Code == api.CodeInternal {
-		route, _ := mux.CurrentRoute(r).GetPathTemplate()
-		s.Logger.Error("a request failed", "method", r.Method, "route", route, "error", err)
-	}
 }
 
 func noRoute(w http.ResponseWriter, _ *http.Request) {

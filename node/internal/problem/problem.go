@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"math"
 	"net/http"
 	"strconv"
@@ -60,5 +61,13 @@ func Write(w http.ResponseWriter, err error) {
 func SetRetryAfter(header http.Header, p *api.Problem) {
 	if p.RetryAfter > 0 {
 		header.Set("Retry-After", strconv.Itoa(p.RetryAfter))
+	}
+}
+
+// Log logs p, which may be nil, if it is the node's fault. The route is a pattern and never the request's URL, where a
+// client may have put a key.
+func Log(logger *slog.Logger, method, route string, p *api.Problem) {
+	if p != nil && p.Code == api.CodeInternal {
+		logger.Error("a request failed", "method", method, "route", route, "error", p.Detail)
 	}
 }

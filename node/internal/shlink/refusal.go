@@ -12,7 +12,7 @@ import (
 
 // refusal is an error in Shlink's shape.
 type refusal struct {
-	// Only its status, detail and time to wait count.
+	// Its status and time to wait go into the reply's head.
 	cause  *api.Problem
 	fields map[string]any
 }

@@ -4,6 +4,7 @@ package shlink
 
 import (
 	"encoding/json"
+	"log/slog"
 	"net/http"
 	"net/url"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/punt/punt/node/internal/accounts"
 	"github.com/punt/punt/node/internal/links"
+	"github.com/punt/punt/node/internal/problem"
 	"github.com/punt/punt/node/internal/proxy"
 )
 
@@ -23,7 +25,8 @@ type Config struct {
 	Accounts *accounts.Service
 	Proxies  proxy.Trusted
 	// Ready answers /rest/health.
-	Ready func() bool
+	Ready  func() bool
+	Logger *slog.Logger
 }
 
 // call is one request with a good key.
@@ -39,7 +42,7 @@ func New(c Config) http.Handler {
 	router := mux.NewRouter().SkipClean(true)
 	const prefix = "/rest{version:(?:/v[123])?}"
 	handle := func(path string, serve func(*call) (any, error), methods ...string) {
-		router.Handle(prefix+path, c.withKey(serve)).Methods(methods...)
+		router.Handle(prefix+path, c.withKey("/rest"+path, serve)).Methods(methods...)
 	}
 	const get, post, put, patch, remove = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
 	const noVisits = "punt keeps counts, not single visits; /api/v1/stats/{code} has them"
@@ -83,7 +86,7 @@ func allowAnyOrigin(next http.Handler) http.Handler {
 }
 
 // withKey answers 204 when serve returns nothing.
-func (c *Config) withKey(serve func(*call) (any, error)) http.HandlerFunc {
+func (c *Config) withKey(route string, serve func(*call) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var reply any
 		call, err := c.admit(r)
@@ -92,7 +95,9 @@ func (c *Config) withKey(serve func(*call) (any, error)) http.HandlerFunc {
 		}
 		switch {
 		case err != nil:
-			refusalFor(err).ServeHTTP(w, r)
+			refusal := refusalFor(err)
+			problem.Log(c.Logger, r.Method, route, refusal.cause)
+			refusal.ServeHTTP(w, r)
 		case reply == nil:
 			w.WriteHeader(http.StatusNoContent)
 		default:

@@ -1,5 +1,5 @@
 // Package yourls answers /yourls-api.php as YOURLS does, so that its clients work with a punt key. It only translates:
-// the rules are in the links and accounts services. The key is usually in the query, so nothing here logs.
+// the rules are in the links and accounts services. The key is usually in the query, so no URL is logged.
 package yourls
 
 import (
@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -30,6 +31,7 @@ type Handler struct {
 	Links    *links.Service
 	Accounts *accounts.Service
 	Proxies  proxy.Trusted
+	Logger   *slog.Logger
 }
 
 // call is one request.
@@ -51,7 +53,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		failure(err).write(w, format, callback)
 	default:
-		c.answer().write(w, format, callback)
+		answer := c.answer()
+		problem.Log(h.Logger, r.Method, "/yourls-api.php", answer.cause)
+		answer.write(w, format, callback)
 	}
 }
 
