@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/punt/punt/node/internal/accounts"
+	"github.com/punt/punt/node/internal/apitest"
 	"github.com/punt/punt/node/internal/links/linkstest"
 	"github.com/punt/punt/rpc/api"
 )
@@ -27,25 +28,25 @@ func TestThreeNodes(t *testing.T) {
 
 func everywhere(c client, line string, status int, texts ...string) {
 	for node := range 3 {
-		c.On(node).Send(line, "").Want(status, texts...)
+		c.On(node).Send(line, "").Mentions(status, texts...)
 	}
 }
 
 func lastAdmin(_ *testing.T, admin client) {
-	admin.Send("DELETE /api/v1/users/admin", "").Want(409, "last admin")
-	admin.Send("PATCH /api/v1/users/me", `{"role": "viewer"}`).Want(409, "last admin")
+	admin.Send("DELETE /api/v1/users/admin", "").Mentions(409, "last admin")
+	admin.Send("PATCH /api/v1/users/me", `{"role": "viewer"}`).Mentions(409, "last admin")
 	second, _ := admin.User("admin")
 	second.Send("DELETE /api/v1/users/me", "").Want(204)
 	_, demoted := admin.User("admin")
-	admin.Send("PATCH /api/v1/users/"+demoted, `{"role": "editor"}`).Want(200, `"rate":100`)
+	admin.Send("PATCH /api/v1/users/"+demoted, `{"role": "editor"}`).Mentions(200, `"rate":100`)
 }
 
 func keysStartAndStopEverywhereAtOnce(_ *testing.T, admin client) {
 	for round := range 9 {
-		key := linkstest.Decode[api.Key](admin.On(round).Send("POST /api/v1/keys", "{}").Want(201))
+		key := apitest.Decode[api.Key](admin.On(round).Send("POST /api/v1/keys", "{}").Want(201))
 		everywhere(admin.With(key.Key), me, 200)
 		admin.With(key.Key[:len(key.Key)-1]+"x").Send(me, "").Want(401)
-		admin.Send("GET /api/v1/keys", "").Want(200, key.ID).Without(key.Key[len(key.Key)-20:])
+		admin.Send("GET /api/v1/keys", "").Mentions(200, key.ID).Without(key.Key[len(key.Key)-20:])
 		admin.On(round/3).Send("DELETE /api/v1/keys/"+key.ID, "").Want(204)
 		everywhere(admin.With(key.Key), me, 401)
 	}
@@ -55,9 +56,9 @@ func usersManageOnlyTheirOwnKeys(_ *testing.T, admin client) {
 	user, name := admin.User("viewer")
 	user.Send("POST /api/v1/keys", `{"user": "admin"}`).Want(403)
 	user.Send("GET /api/v1/keys?user=admin", "").Want(403)
-	user.Send("GET /api/v1/keys", "").Want(200, name).Without("admin")
+	user.Send("GET /api/v1/keys", "").Mentions(200, name).Without("admin")
 	user.Send("DELETE /api/v1/keys/"+accounts.KeyID(admin.Key), "").Want(404)
-	user.Send("POST /api/v1/keys", "{}").Want(201, name)
+	user.Send("POST /api/v1/keys", "{}").Mentions(201, name)
 	user.Send("DELETE /api/v1/keys/"+accounts.KeyID(user.Key), "").Want(204)
 	admin.Send("POST /api/v1/keys", `{"user": "nobody"}`).Want(404)
 }
@@ -65,14 +66,14 @@ func usersManageOnlyTheirOwnKeys(_ *testing.T, admin client) {
 // refuse sends each body, and wants a refusal that names the body's first field.
 func refuse(admin client, line string, status int, bodies ...string) {
 	for _, fields := range bodies {
-		admin.Send(line, "{"+fields+"}").Want(status, `"field":"`+strings.Split(fields, `"`)[1]+`"`)
+		admin.Send(line, "{"+fields+"}").Mentions(status, `"field":"`+strings.Split(fields, `"`)[1]+`"`)
 	}
 }
 
 func users(_ *testing.T, admin client) {
 	const create = "POST /api/v1/users"
-	admin.Send(create, `{"name": "plain"}`).Want(201, `"role":"editor","rate":100,"namespaces":[],"domains":[]`)
-	admin.Send(create, `{"name": "root", "role": "admin"}`).Want(201, `"rate":0`)
+	admin.Send(create, `{"name": "plain"}`).Mentions(201, `"role":"editor","rate":100,"namespaces":[],"domains":[]`)
+	admin.Send(create, `{"name": "root", "role": "admin"}`).Mentions(201, `"rate":0`)
 	refuse(admin, create, 400, `"name": ""`, `"name": "a b"`, `"name": "me"`, `"name": "Anonymous"`)
 	refuse(admin, "PATCH /api/v1/users/plain", 400, `"role": "owner"`, `"rate": -1`, `"namespaces": ["a/b"]`, `"namespaces": ["api"]`, `"domains": ["no.example"]`)
 
@@ -84,7 +85,7 @@ func users(_ *testing.T, admin client) {
 	admin.Send("DELETE /api/v1/users/"+name, "").Want(204)
 	everywhere(user, me, 401)
 	everywhere(admin, "GET /api/v1/links/"+code, 200, name)
-	admin.Send("GET /api/v1/users", "").Want(200, "plain").Without(name)
+	admin.Send("GET /api/v1/users", "").Mentions(200, "plain").Without(name)
 	refuse(admin, create, 409, `"name": "PLAIN"`, fmt.Sprintf(`"name": %q`, name))
 }
 
@@ -99,9 +100,9 @@ func rates(t *testing.T, admin client) {
 	everywhere(user, me, 200)
 
 	user, _ = admin.User("editor", `"rate": 0.001`)
-	user.Send("POST /api/v1/links:batch", `{"links": [`+strings.Repeat(linkstest.Request("")+",", 4)+linkstest.Request("last")+`]}`).Want(200, `"last"`)
+	user.Send("POST /api/v1/links:batch", `{"links": [`+strings.Repeat(linkstest.Request("")+",", 4)+linkstest.Request("last")+`]}`).Mentions(200, `"last"`)
 	reply := user.Send(me, "").Want(429)
-	if wait := linkstest.Decode[api.Problem](reply).RetryAfter; wait < 4500 || wait > 5000 || reply.Header.Get("Retry-After") != fmt.Sprint(wait) {
+	if wait := apitest.Decode[api.Problem](reply).RetryAfter; wait < 4500 || wait > 5000 || reply.Header.Get("Retry-After") != fmt.Sprint(wait) {
 		t.Errorf("five links should have cost five tokens: %v", reply)
 	}
 }
@@ -109,7 +110,7 @@ func rates(t *testing.T, admin client) {
 func domains(_ *testing.T, admin client) {
 	const create = "POST /api/v1/domains"
 	admin.Set(`"base_url": "https://go.example"`)
-	admin.Send(create, `{"host": "Bücher.example"}`).Want(201, "xn--bcher-kva.example")
+	admin.Send(create, `{"host": "Bücher.example"}`).Mentions(201, "xn--bcher-kva.example")
 	admin.Send(create, `{"host": "a.example"}`).Want(201)
 	refuse(admin, create, 409, `"host": "go.example"`, `"host": "A.example"`)
 	refuse(admin, create, 400, `"host": "https://b.example"`)
@@ -117,9 +118,9 @@ func domains(_ *testing.T, admin client) {
 	refuse(admin, "PATCH /api/v1/settings", 409, `"base_url": "https://a.example"`)
 
 	user, _ := admin.User("editor", `"domains": ["a.example"]`)
-	user.Send("GET /api/v1/domains", "").Want(200, "a.example").Without("xn--")
+	user.Send("GET /api/v1/domains", "").Mentions(200, "a.example").Without("xn--")
 	user.Create("only", `"domain": "a.example"`)
-	admin.On(1).Send("DELETE /api/v1/domains/a.example", "").Want(409, "still has links")
+	admin.On(1).Send("DELETE /api/v1/domains/a.example", "").Mentions(409, "still has links")
 	user.Send("DELETE /api/v1/links/only?domain=a.example", "").Want(204)
 	admin.On(1).Send("DELETE /api/v1/domains/a.example", "").Want(204)
 	user.Post(linkstest.Request("")).Want(403)

@@ -3,7 +3,6 @@ package apitest
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -71,10 +70,9 @@ func (c Client) Do(line, body string, headers ...string) Reply {
 	request.Host = request.Header.Get("Host")
 	response, err := c.Transport.RoundTrip(request)
 	c.must(err)
-	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
-	c.must(err)
-	reply := Reply{t: c.T, Request: request, Sent: body, Status: response.StatusCode, Header: response.Header, Body: string(data)}
+	reply := newReply(c.T, line, body, headers)
+	reply.Request = request
+	c.must(reply.read(response))
 	if c.Inspect != nil {
 		c.Inspect(reply)
 	}

@@ -8,10 +8,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/punt/punt/rpc/api"
 )
 
 // Reply is a node's answer. Each method that checks it marks the test as failed, and lets the test go on.
 type Reply struct {
+	// Request is nil in a reply to Raw.
 	Request *http.Request
 	// Sent is the request's body.
 	Sent   string
@@ -20,10 +23,16 @@ type Reply struct {
 	Body   string
 
 	t testing.TB
+	// asked describes the request in a failure's message.
+	asked string
 }
 
 func (r Reply) String() string {
-	return fmt.Sprintf("%s %.200s %.200s: %d %.1500s", r.Request.Method, r.Request.URL.RequestURI(), r.Sent, r.Status, strings.TrimSpace(r.Body))
+	_, text, isPage := strings.Cut(r.Body, "</style>")
+	if !isPage {
+		text = r.Body
+	}
+	return fmt.Sprintf("%s\ngot %d %.600s\n%.1500s", r.asked, r.Status, fmt.Sprint(r.Header), strings.TrimSpace(text))
 }
 
 // Want checks the status, and headers such as "ETag: 1". A header with no value must be absent.
@@ -48,6 +57,56 @@ func (r Reply) Says(status int, pattern string) Reply {
 		r.t.Errorf("%v\nwant %s", r, pattern)
 	}
 	return r.Want(status)
+}
+
+// Mentions checks the status, and that the body has each of these texts.
+func (r Reply) Mentions(status int, texts ...string) Reply {
+	r.t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(r.Body, text) {
+			r.t.Errorf("%v\nwant %q", r, text)
+		}
+	}
+	return r.Want(status)
+}
+
+// WantHeader checks that a header is exactly this value, or absent for "".
+func (r Reply) WantHeader(name, value string) Reply {
+	r.t.Helper()
+	if r.Header.Get(name) != value {
+		r.t.Errorf("%v\nwant %s: %.200q", r, name, value)
+	}
+	return r
+}
+
+// Without checks that a text is in neither the headers nor the body.
+func (r Reply) Without(text string) Reply {
+	r.t.Helper()
+	if strings.Contains(fmt.Sprint(r.Header)+r.Body, text) {
+		r.t.Errorf("%v\nwant no %q", r, text)
+	}
+	return r
+}
+
+// LeadsTo checks that the reply is an ordinary redirect.
+func (r Reply) LeadsTo(target string) Reply {
+	r.t.Helper()
+	return r.Want(http.StatusFound).WantHeader("Location", target)
+}
+
+// Link reads the body as a link.
+func (r Reply) Link() api.Link {
+	r.t.Helper()
+	return Decode[api.Link](r)
+}
+
+// Decode reads the body as JSON.
+func Decode[T any](r Reply) (value T) {
+	r.t.Helper()
+	if err := json.Unmarshal([]byte(r.Body), &value); err != nil {
+		r.t.Fatalf("%v\n%v", r, err)
+	}
+	return value
 }
 
 // Is checks the status, and that the body is this JSON, each of whose strings is a pattern for Fits.

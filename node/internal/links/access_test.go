@@ -14,9 +14,9 @@ func roles(_ *testing.T, admin client) {
 		user.Post(request("")).Want(want.create)
 		user.Post(request("", `"user": "admin"`)).Want(want.giveAway)
 		for _, list := range []string{"links?q=", "export?q="} {
-			user.Send("GET /api/v1/"+list+own, "").Want(200, own)
+			user.Send("GET /api/v1/"+list+own, "").Mentions(200, own)
 			if r := user.Send("GET /api/v1/"+list+other+"&user=admin", ""); want.readOther == 200 {
-				r.Want(200, other)
+				r.Mentions(200, other)
 			} else {
 				r.Want(200).Without(other)
 			}
@@ -35,13 +35,13 @@ func grants(_ *testing.T, admin client) {
 	outsider, _ := admin.User("editor", `"domains": ["other.example"]`)
 	const domain = `"domain": "other.example"`
 	for _, body := range []string{request("sales/q1", domain), request("sales", domain), request("", `"namespace": "sales"`, domain)} {
-		outsider.On(1).Post(body).Want(403, "namespace")
-		holder.On(2).Post(body).Want(201, `"short_url":"http://other.example/sales`)
+		outsider.On(1).Post(body).Mentions(403, "namespace")
+		holder.On(2).Post(body).Mentions(201, `"short_url":"http://other.example/sales`)
 	}
-	holder.Post(request("q2", `"namespace": "sales"`)).Want(201, `"short_code":"sales/q2"`)
+	holder.Post(request("q2", `"namespace": "sales"`)).Mentions(201, `"short_code":"sales/q2"`)
 	holder.Post(request("unowned/a")).Want(403)
 	admin.Create("sales/admin")
-	outsider.Post(request("")).Want(403, "domain")
+	outsider.Post(request("")).Mentions(403, "domain")
 	outsider.Create("salesman", domain)
 	outsider.Send("GET"+linkPath+"salesman", "").Want(404)
 	outsider.Send("GET"+linkPath+"salesman?domain=Other.Example", "").Want(200)
@@ -51,7 +51,7 @@ func anonymous(t *testing.T, admin client) {
 	nobody := admin.With("")
 	nobody.Post(request("")).Want(401)
 	admin.Set(`"anonymous_create": true`)
-	code := nobody.On(1).Post(request("", `"ttl": "1h"`)).Want(201, `"user":"anonymous"`).Link().ShortCode
+	code := nobody.On(1).Post(request("", `"ttl": "1h"`)).Mentions(201, `"user":"anonymous"`).Link().ShortCode
 	nobody.Post(request("chosen-by-nobody")).Want(403)
 	nobody.Post(request("", `"max_visits": 1`)).Want(403)
 	nobody.Send("GET"+linkPath+code, "").Want(401)
@@ -69,11 +69,11 @@ func imports(_ *testing.T, admin client) {
 		`{"long_url": "https://e.example/else", "short_code": "old"}`, request("open", `"has_password": true`),
 		request("guarded"), // "Existing" would confirm a guess at a hidden target.
 	}, "\n")
-	user.Send("POST /api/v1/import?dry_run", lines).Want(200, `"added":2,"existing":2,"refused":3`)
+	user.Send("POST /api/v1/import?dry_run", lines).Mentions(200, `"added":2,"existing":2,"refused":3`)
 	user.Send("GET /old", "").Want(404)
-	user.Send("POST /api/v1/import", lines).Want(200, `"added":2,"existing":2,"refused":3`)
+	user.Send("POST /api/v1/import", lines).Mentions(200, `"added":2,"existing":2,"refused":3`)
 	for _, query := range []string{"", "?dry_run"} {
-		user.On(1).Send("POST /api/v1/import"+query, lines).Want(200, `"added":0,"existing":4,"refused":3`)
+		user.On(1).Send("POST /api/v1/import"+query, lines).Mentions(200, `"added":0,"existing":4,"refused":3`)
 	}
-	user.Send("GET /api/v1/top", "").Want(200, `"created_at":"2015-01-01T00:00:00Z"`, `"visits":12`).Without("limited")
+	user.Send("GET /api/v1/top", "").Mentions(200, `"created_at":"2015-01-01T00:00:00Z"`, `"visits":12`).Without("limited")
 }

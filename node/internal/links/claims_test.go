@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/punt/punt/node/internal/links/linkstest"
+	"github.com/punt/punt/node/internal/apitest"
 	"github.com/punt/punt/rpc/api"
 )
 
@@ -22,7 +22,7 @@ func raceForOneLink(t *testing.T, user client, want map[int]int, body string, he
 	}
 	for status, group := range replies {
 		for _, r := range group {
-			r.Want(status, `"short_code":"`+after[0]+`"`)
+			r.Mentions(status, `"short_code":"`+after[0]+`"`)
 		}
 	}
 	return after[0]
@@ -59,15 +59,15 @@ func idempotency(t *testing.T, admin client) {
 	user, _ := admin.User("editor")
 	body := request("", `"expires_at": "`+admin.Cluster.In(time.Hour)+`"`)
 	code := raceForOneLink(t, user, map[int]int{201: 50}, body, first)
-	user.On(1).Post(request(""), first).Want(422, "idempotency_mismatch")
+	user.On(1).Post(request(""), first).Mentions(422, "idempotency_mismatch")
 	user.On(1).Post(request("not valid"), first).Want(422)
 	admin.Post(body, first).Want(201).Without(code)
 
 	// The answer stays when the link has gone, and when the request would no longer pass.
 	admin.Send("DELETE"+linkPath+code+"?release=true", "").Want(204)
-	user.On(2).Post(body, first).Want(201, code)
+	user.On(2).Post(body, first).Mentions(201, code)
 	admin.Cluster.Advance(23 * time.Hour)
-	user.On(2).Post(body, first).Want(201, code)
+	user.On(2).Post(body, first).Mentions(201, code)
 	user.Send("GET"+linkPath+code, "").Want(404)
 	admin.Cluster.Advance(time.Hour)
 	user.Post(request(""), first).Want(201).Without(code)
@@ -81,7 +81,7 @@ func idempotency(t *testing.T, admin client) {
 // batch returns each result's code, or else its error's.
 func batch(user client, key string, requests ...string) (outcomes []string) {
 	r := user.Send("POST /api/v1/links:batch", `{"links": [`+strings.Join(requests, ",")+`]}`, "Idempotency-Key: "+key).Want(200)
-	for _, result := range linkstest.Decode[api.BatchReply](r).Results {
+	for _, result := range apitest.Decode[api.BatchReply](r).Results {
 		if result.Error != nil {
 			outcomes = append(outcomes, result.Error.Code)
 		} else {

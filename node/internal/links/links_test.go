@@ -7,12 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/punt/punt/node/internal/apitest"
 	"github.com/punt/punt/node/internal/links/linkstest"
 )
 
 type (
 	client = linkstest.Client
-	reply  = linkstest.Reply
+	reply  = apitest.Reply
 )
 
 const linkPath = " /api/v1/links/"
@@ -49,10 +50,10 @@ func refusals(t *testing.T, admin client) {
 		"https://short.example/abc": "short URL", "http://SHORT.example./abc).": "short URL", "https://other.example/a/b": "short URL",
 		"https://short.example/api/v1/url?short_url=abc": "short URL",
 	} {
-		user.Post(fmt.Sprintf(`{"long_url": %q}`, url)).Want(400, `"invalid_url"`, "long_url: ", reason)
+		user.Post(fmt.Sprintf(`{"long_url": %q}`, url)).Mentions(400, `"invalid_url"`, "long_url: ", reason)
 	}
 	for _, code := range []string{"a?x=1", "a#b", "a b", ".", "promo.", "api"} {
-		user.Post(request(code)).Want(400, `"invalid_code"`, "short_code: ")
+		user.Post(request(code)).Mentions(400, `"invalid_code"`, "short_code: ")
 	}
 	for _, fields := range []string{
 		`"code_length": 5`, `"code_length": 11`, `"redirect_status": 303`, `"domain": "unknown.example"`, `"title": "\u0000"`, `"tags": ["a\nb"]`,
@@ -60,7 +61,7 @@ func refusals(t *testing.T, admin client) {
 		`"starts_at": "2999-01-01T00:00:00Z", "ttl": "1h"`, `"password": "` + strings.Repeat("x", 73) + `"`, `"max_visits": 9007199254740993`,
 		`"cache_seconds": -1`, `"cache_seconds": 1, "password": "x"`, `"cache_seconds": 1, "max_visits": 1`,
 	} {
-		user.Post(request("", fields)).Want(400, `"invalid_request"`, `"field":"`+strings.Split(fields, `"`)[1])
+		user.Post(request("", fields)).Mentions(400, `"invalid_request"`, `"field":"`+strings.Split(fields, `"`)[1])
 	}
 	if made := listAll(t, user, ""); len(made) > 0 {
 		t.Errorf("refused requests made %v", made)
@@ -91,8 +92,8 @@ func defaults(t *testing.T, admin client) {
 		l.ExpiresAt == nil || l.ExpiresAt.Sub(l.CreatedAt) != 14*24*time.Hour {
 		t.Errorf("the settings gave %+v", l)
 	}
-	admin.Post(request("", `"expires_at": "2999-01-01T02:00:00+02:00"`, `"domain": "go.example"`)).Want(201, `"2999-01-01T00:00:00Z"`, `"domain":""`)
-	admin.Post(fmt.Sprintf(`{"long_url": %q}`, l.ShortURL)).Want(400, "short URL")
+	admin.Post(request("", `"expires_at": "2999-01-01T02:00:00+02:00"`, `"domain": "go.example"`)).Mentions(201, `"2999-01-01T00:00:00Z"`, `"domain":""`)
+	admin.Post(fmt.Sprintf(`{"long_url": %q}`, l.ShortURL)).Mentions(400, "short URL")
 	admin.Post(`{"long_url": "https://go.example/blog"}`).Want(201)
 }
 
@@ -100,12 +101,12 @@ func edits(_ *testing.T, admin client) {
 	admin.Create("edited", `"title": "kept"`, `"tags": ["a", " a ", "b"]`)
 	for round := range 6 {
 		next := target(fmt.Sprint(round))
-		admin.On(round).Send("PATCH"+linkPath+"edited", `{"long_url": "`+next+`"}`).Want(200, `"title":"kept"`, `"tags":["a","b"]`)
+		admin.On(round).Send("PATCH"+linkPath+"edited", `{"long_url": "`+next+`"}`).Mentions(200, `"title":"kept"`, `"tags":["a","b"]`)
 		for node := range 3 {
 			admin.On(node).Send("GET /edited", "").LeadsTo(next)
 		}
 	}
-	admin.Send("PATCH"+linkPath+"edited", `{"title": null, "tags": null, "max_visits": 100}`).Want(200, `"title":""`, `"tags":[]`)
+	admin.Send("PATCH"+linkPath+"edited", `{"title": null, "tags": null, "max_visits": 100}`).Mentions(200, `"title":""`, `"tags":[]`)
 	for _, patch := range []string{`{"long_url": null}`, `{"cache_seconds": 5}`, `{"user": "nobody"}`, `{"short_code": "moved"}`} {
 		admin.Send("PATCH"+linkPath+"edited", patch).Want(400)
 	}
@@ -120,9 +121,9 @@ func ifMatch(t *testing.T, admin client) {
 		})
 	}
 	winner := wantStatuses(t, edit(`If-Match: "1"`), map[int]int{200: 1, 412: 11})[200][0]
-	admin.Send("GET"+linkPath+"contested", "").Want(200, `"title":"`+winner.Link().Title+`"`)
+	admin.Send("GET"+linkPath+"contested", "").Mentions(200, `"title":"`+winner.Link().Title+`"`)
 	wantStatuses(t, edit(), map[int]int{200: 12})
-	admin.Send("DELETE"+linkPath+"contested", "", `If-Match: "13"`).Want(412, "version_mismatch")
+	admin.Send("DELETE"+linkPath+"contested", "", `If-Match: "13"`).Mentions(412, "version_mismatch")
 	admin.Send("DELETE"+linkPath+"contested", "", `If-Match: "14"`).Want(204)
 }
 
@@ -133,7 +134,7 @@ func tombstones(_ *testing.T, admin client) {
 	user.Send("DELETE"+linkPath+"printed", "").Want(204)
 	for node := range 3 {
 		admin.On(node).Send("GET /printed", "").Want(404)
-		admin.On(node).Post(request("printed")).Want(409, "code_taken")
+		admin.On(node).Post(request("printed")).Mentions(409, "code_taken")
 	}
 	admin.Send("GET"+linkPath+"printed", "").Want(404)
 	admin.Send("PATCH"+linkPath+"printed", `{"title": "back"}`).Want(404)
@@ -143,7 +144,7 @@ func tombstones(_ *testing.T, admin client) {
 
 	user.On(1).Create("printed", `"ttl": "1m"`)
 	admin.Cluster.Advance(time.Minute)
-	user.On(2).Send("GET /printed", "").Want(404, "expired")
+	user.On(2).Send("GET /printed", "").Mentions(404, "expired")
 	user.Post(request("printed")).Want(409)
 }
 
@@ -161,7 +162,7 @@ func maxVisits(t *testing.T, admin client) {
 	admin.Create("limited", `"max_visits": 7`)
 	visit := func(c client, _ int) reply { return c.Send("GET /limited", "", "User-Agent: curl/8") }
 	wantStatuses(t, admin.Race(50, visit), map[int]int{302: 7, 404: 43})
-	admin.Send("PATCH"+linkPath+"limited", `{"max_visits": 10}`).Want(200, `"visits":7`)
+	admin.Send("PATCH"+linkPath+"limited", `{"max_visits": 10}`).Mentions(200, `"visits":7`)
 	wantStatuses(t, admin.Race(50, visit), map[int]int{302: 3, 404: 47})
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/punt/punt/node/internal/links/linkstest"
+	"github.com/punt/punt/node/internal/apitest"
 	"github.com/punt/punt/rpc/api"
 )
 
@@ -13,7 +13,7 @@ import (
 func listAll(t *testing.T, user client, query string) (codes []string) {
 	t.Helper()
 	for node, cursor := 0, new(""); cursor != nil; node++ {
-		page := linkstest.Decode[api.LinkList](user.On(node).Send("GET /api/v1/links?cursor="+*cursor+"&"+query, "").Want(200))
+		page := apitest.Decode[api.LinkList](user.On(node).Send("GET /api/v1/links?cursor="+*cursor+"&"+query, "").Want(200))
 		for _, l := range page.Links {
 			codes = append(codes, l.ShortCode)
 		}
@@ -45,7 +45,7 @@ func lists(t *testing.T, admin client) {
 			}
 		}
 	}
-	user.Send("GET /api/v1/links?cursor=made-up", "").Want(400, "cursor")
+	user.Send("GET /api/v1/links?cursor=made-up", "").Mentions(400, "cursor")
 
 	// The links of a batch have one creation time, so only the rest of the cursor keeps their pages apart.
 	made := batch(user, "ties", slices.Repeat([]string{request("", `"tags": ["tie"]`)}, 20)...)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/punt/punt/node/internal/apitest"
 	"github.com/punt/punt/node/internal/links/linkstest"
 	"github.com/punt/punt/node/internal/nodetest"
 	"github.com/punt/punt/rpc/api"
@@ -18,16 +19,16 @@ var machines = [][2]string{{"HEAD", browser}, {"GET", chatApp}, {"GET", "Sec-Pur
 func passwords(_ *testing.T, admin, visitor client) {
 	const right = "password=caf%C3%A9+%26+co"
 	admin.Create("locked", `"password": "café & co"`, `"redirect_status": 307`, `"max_visits": 1`)
-	admin.Send("GET /api/v1/links/locked", "").Want(200, `"has_password":true`).Without("$2a$")
+	admin.Send("GET /api/v1/links/locked", "").Mentions(200, `"has_password":true`).Without("$2a$")
 	for _, path := range []string{"/locked", "/locked+", "/locked?" + right} {
-		visitor.Send("GET "+path, "").Want(200, `type="password"`).Without("e.example")
+		visitor.Send("GET "+path, "").Mentions(200, `type="password"`).Without("e.example")
 	}
-	visitor.Send("POST /locked", "password=wrong", form).Want(403, "That password is wrong").Without("e.example")
+	visitor.Send("POST /locked", "password=wrong", form).Mentions(403, "That password is wrong").Without("e.example")
 	visitor.Send("POST /locked", "password="+strings.Repeat("x", 5000), form).Want(400)
 	visitor.Send("POST /locked", right, form).Want(303).WantHeader("Location", target("locked")).WantHeader("Cache-Control", "no-store")
-	visitor.Send("POST /locked", right, form).Want(404, "expired")
+	visitor.Send("POST /locked", right, form).Mentions(404, "expired")
 	admin.Send("PATCH /api/v1/links/locked", `{"max_visits": null}`).Want(200)
-	visitor.Send("GET /locked", "").Want(200, `type="password"`)
+	visitor.Send("GET /locked", "").Mentions(200, `type="password"`)
 	admin.Send("PATCH /api/v1/links/locked", `{"password": null}`).Want(200)
 	visitor.Send("GET /locked", "").Want(307)
 }
@@ -35,7 +36,7 @@ func passwords(_ *testing.T, admin, visitor client) {
 // importLocked adds a link with the password "right", under a hash that is quick to check.
 func importLocked(admin client, code string) {
 	hash, _ := bcrypt.GenerateFromPassword([]byte("right"), bcrypt.MinCost)
-	admin.Send("POST /api/v1/import", linkstest.Request(code, fmt.Sprintf(`"password_hash": %q`, hash))).Want(200, `"added":1`)
+	admin.Send("POST /api/v1/import", linkstest.Request(code, fmt.Sprintf(`"password_hash": %q`, hash))).Mentions(200, `"added":1`)
 }
 
 // guessUntilRefused gives each guess another forged address on the left of X-Forwarded-For.
@@ -63,10 +64,10 @@ func onlyPeopleUseUpALink(_ *testing.T, admin, visitor client) {
 	for _, machine := range machines {
 		visitor.Send(machine[0]+" /twice", "", machine[1]).Want(200).Without("e.example")
 	}
-	visitor.Send("GET /twice+", "", browser).Want(200, `<form method="post">`).Without("e.example")
+	visitor.Send("GET /twice+", "", browser).Mentions(200, `<form method="post">`).Without("e.example")
 	visitor.Send("GET /twice", "", browser).LeadsTo(target("twice"))
 	visitor.Send("POST /twice", "", chatApp).Want(303).WantHeader("Location", target("twice"))
-	visitor.Send("GET /twice", "", browser).Want(404, "expired")
+	visitor.Send("GET /twice", "", browser).Mentions(404, "expired")
 	visitor.Send("HEAD /twice", "").Want(404)
 }
 
@@ -77,14 +78,14 @@ func onlyPeopleAreCounted(t *testing.T, admin, visitor client) {
 		visitor.Send(machine[0]+" /counted", "", machine[1]).LeadsTo(target("counted"))
 	}
 	visitor.Send("GET /counted", "", browser, "Referer: https://news.example/item?id=1").Want(302)
-	var reply linkstest.Reply
+	var reply apitest.Reply
 	var stats api.Stats
 	nodetest.Eventually(t, "the visits are counted", func() bool {
 		reply = admin.Send("GET /api/v1/stats/counted", "")
-		stats = linkstest.Decode[api.Stats](reply)
+		stats = apitest.Decode[api.Stats](reply)
 		return stats.Total+stats.Bots > uint64(len(machines))
 	})
-	if reply.Want(200, `"news.example"`, `"Firefox"`); stats.Total != 1 || stats.Bots != uint64(len(machines)) {
+	if reply.Mentions(200, `"news.example"`, `"Firefox"`); stats.Total != 1 || stats.Bots != uint64(len(machines)) {
 		t.Errorf("want one person and %d bots: %v", len(machines), reply)
 	}
 }

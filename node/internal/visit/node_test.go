@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/punt/punt/node"
+	"github.com/punt/punt/node/internal/apitest"
 	"github.com/punt/punt/node/internal/links/linkstest"
 	"github.com/punt/punt/node/internal/nodetest"
 )
@@ -23,16 +24,16 @@ func TestANodeWithNoProxy(t *testing.T) {
 
 	cluster.Run(t, "a cached hit allocates nothing", cachedHitAllocatesNothing)
 	cluster.Run(t, "short_url", func(_ *testing.T, admin client) {
-		visit := func(short string, headers ...string) linkstest.Reply {
+		visit := func(short string, headers ...string) apitest.Reply {
 			return admin.With("").Send("GET /api/v1/url?short_url="+url.QueryEscape(short), "", headers...)
 		}
 		for _, short := range []string{"abc", "/abc", "https://short.example/abc?x=1"} {
 			visit(short).LeadsTo(target("abc"))
 		}
 		visit("https://other.example/elsewhere?x=1").LeadsTo(target("elsewhere?x=1"))
-		visit("elsewhere", asJSON).Want(404, `"message"`)
-		visit("locked").Want(200, `action="/locked"`)
-		visit("").Want(400, "short_url")
+		visit("elsewhere", asJSON).Mentions(404, `"message"`)
+		visit("locked").Mentions(200, `action="/locked"`)
+		visit("").Mentions(400, "short_url")
 	})
 	cluster.Run(t, "the visits port has no API", func(_ *testing.T, admin client) {
 		for _, path := range []string{"/api/v1/links", "/api/v1/url?short_url=abc", "/-/metrics", "/-/ui/", "/rest/health", "/yourls-api.php"} {
@@ -105,7 +106,7 @@ func TestANodeThatIsLeftAlone(t *testing.T) {
 						if reply := probe.At(address).Send("GET "+path, "", asJSON); stale && path == "/hit" {
 							reply.LeadsTo(target("hit")).WantHeader("Punt-Stale", "true").WantHeader("Cache-Control", "no-store")
 						} else {
-							reply.Want(503, `"code":"unavailable"`).WantHeader("Retry-After", "1")
+							reply.Mentions(503, `"code":"unavailable"`).WantHeader("Retry-After", "1")
 						}
 					})
 				}

@@ -123,22 +123,22 @@ func missingLinks(_ *testing.T, admin, visitor client) {
 	visitor.Send("GET /deleted", "").Want(302)
 	admin.Send("DELETE /api/v1/links/deleted", "").Want(204)
 	for _, path := range []string{"/deleted", "/deleted+", "/unknown", "/favicon.ico"} {
-		visitor.Send("GET "+path, "").Want(404, "<h1>Link not found").
+		visitor.Send("GET "+path, "").Mentions(404, "<h1>Link not found").
 			WantHeader("Content-Type", "text/html; charset=utf-8").WantHeader("Cache-Control", "no-store")
-		visitor.Send("GET "+path, "", asJSON).Want(404, `"code":"not_found"`, `"detail":"there is no link`, `"message":"there is no link`).
+		visitor.Send("GET "+path, "", asJSON).Mentions(404, `"code":"not_found"`, `"detail":"there is no link`, `"message":"there is no link`).
 			WantHeader("Content-Type", "application/problem+json")
 	}
 }
 
 func lifetime(_ *testing.T, admin, visitor client) {
 	admin.Create("timed", `"starts_at": "`+admin.Cluster.In(time.Hour)+`"`, `"ttl": "2h"`)
-	visitor.Send("GET /timed", "", asJSON).Want(404, "not_found")
+	visitor.Send("GET /timed", "", asJSON).Mentions(404, "not_found")
 	visitor.Send("GET /timed+", "").Want(404)
 	admin.Cluster.Advance(time.Hour)
 	visitor.Send("GET /timed", "").LeadsTo(target("timed"))
 	admin.Cluster.Advance(time.Hour)
-	visitor.Send("GET /timed", "").Want(404, "expired")
-	visitor.Send("GET /timed+", "", asJSON).Want(404, `"code":"expired"`)
+	visitor.Send("GET /timed", "").Mentions(404, "expired")
+	visitor.Send("GET /timed+", "", asJSON).Mentions(404, `"code":"expired"`)
 	admin.Send("PATCH /api/v1/links/timed", `{"expires_at": null}`).Want(200)
 	visitor.Send("GET /timed", "").LeadsTo(target("timed"))
 }
@@ -164,18 +164,18 @@ func cacheSeconds(t *testing.T, admin, visitor client) {
 func previews(_ *testing.T, admin, visitor client) {
 	admin.Create("shown")
 	for _, path := range []string{"/shown+", "/shown%2B", "/shown+)."} {
-		visitor.Send("GET "+path, "").Want(200, `href="`+target("shown")).WantHeader("Location", "")
+		visitor.Send("GET "+path, "").Mentions(200, `href="`+target("shown")).WantHeader("Location", "")
 	}
 }
 
 func domains(_ *testing.T, admin, visitor client) {
 	const other = "Host: other.example"
-	visitor.Send("GET /", "").Want(200, "Short links live here")
+	visitor.Send("GET /", "").Mentions(200, "Short links live here")
 	admin.Set(`"root_redirect": "https://e.example/home", "not_found_redirect": "https://e.example/lost"`)
 	admin.Send("POST /api/v1/domains", `{"host": "other.example"}`).Want(201)
 	admin.Create("both")
 	admin.Create("default-only")
-	admin.Post(`{"long_url": "https://e.example/other", "short_code": "both", "domain": "other.example"}`).Want(201, "http://other.example/both")
+	admin.Post(`{"long_url": "https://e.example/other", "short_code": "both", "domain": "other.example"}`).Mentions(201, "http://other.example/both")
 	for _, header := range []string{other, "Host: OTHER.example.:8080", "X-Forwarded-Host: forged.example, other.example"} {
 		visitor.Send("GET /both", "", header).LeadsTo(target("other"))
 	}
@@ -202,7 +202,7 @@ func blockedHosts(_ *testing.T, admin, visitor client) {
 	visitor.Send("GET /blocked", "").Want(404)
 	visitor.Send("GET /blocked+", "").Want(404)
 	visitor.Send("GET /unblocked", "").Want(302)
-	admin.Post(request).Want(400, "invalid_url", "blocked host")
+	admin.Post(request).Mentions(400, "invalid_url", "blocked host")
 	admin.Set(`"blocked_hosts": []`)
 	visitor.Send("GET /blocked", "").Want(302)
 }

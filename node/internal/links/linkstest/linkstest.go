@@ -1,14 +1,13 @@
-// Package linkstest uses a real cluster as its users do, over HTTP, for the tests of links, visits and accounts.
+// Package linkstest adds to apitest what the tests of links, visits and accounts share: a cluster whose clock moves, and
+// a client that makes links and users on any of its nodes.
 package linkstest
 
 import (
-	"bufio"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"github.com/punt/punt/node"
+	"github.com/punt/punt/node/internal/apitest"
 	"github.com/punt/punt/node/internal/clock"
 	"github.com/punt/punt/node/internal/nodetest"
 	"github.com/punt/punt/rpc/api"
@@ -79,27 +79,20 @@ func (c Client) At(address string) Client { c.address = address; return c }
 func (c Client) With(key string) Client { c.Key = key; return c }
 
 // Send writes a request line such as "GET /abc" exactly as given, with headers such as "Accept: text/html".
-func (c Client) Send(line, body string, headers ...string) Reply {
+func (c Client) Send(line, body string, headers ...string) apitest.Reply {
 	c.t.Helper()
-	reply := Reply{t: c.t, request: fmt.Sprintf("%.100s %.200s %q", line, body, headers)}
-	head := line + " HTTP/1.1\r\n"
-	for _, header := range headers {
-		head += header + "\r\n"
-	}
-	if !strings.Contains(head, "\nHost:") {
-		head += "Host: " + Host + "\r\n"
+	headers = slices.Clip(headers)
+	if !slices.ContainsFunc(headers, func(header string) bool { return strings.HasPrefix(header, "Host:") }) {
+		headers = append(headers, "Host: "+Host)
 	}
 	if c.Key != "" {
-		head += "X-Api-Key: " + c.Key + "\r\n"
+		headers = append(headers, "X-Api-Key: "+c.Key)
 	}
-	if err := reply.exchange(c.address, fmt.Sprintf("%sContent-Length: %d\r\n\r\n%s", head, len(body), body)); err != nil {
-		c.t.Errorf("%s: %v", reply.request, err)
-	}
-	return reply
+	return apitest.Raw(c.t, c.address, line, body, headers...)
 }
 
 // Post asks for a link.
-func (c Client) Post(body string, headers ...string) Reply {
+func (c Client) Post(body string, headers ...string) apitest.Reply {
 	c.t.Helper()
 	return c.Send("POST /api/v1/links", body, headers...)
 }
@@ -139,40 +132,20 @@ func (c Client) User(role string, fields ...string) (_ Client, name string) {
 		fields = append(fields, `"rate": 0`)
 	}
 	c.Send("POST /api/v1/users", fmt.Sprintf(`{"name": %q, "role": %q, %s}`, name, role, strings.Join(fields, ", "))).Want(http.StatusCreated)
-	return c.With(Decode[api.Key](c.Send("POST /api/v1/keys", fmt.Sprintf(`{"user": %q}`, name)).Want(http.StatusCreated)).Key), name
+	return c.With(apitest.Decode[api.Key](c.Send("POST /api/v1/keys", fmt.Sprintf(`{"user": %q}`, name)).Want(http.StatusCreated)).Key), name
 }
 
 // Race sends n requests at once, spread over the nodes, and groups the replies by their status.
-func (c Client) Race(n int, send func(Client, int) Reply) map[int][]Reply {
-	replies := make([]Reply, n)
+func (c Client) Race(n int, send func(Client, int) apitest.Reply) map[int][]apitest.Reply {
+	replies := make([]apitest.Reply, n)
 	var racers sync.WaitGroup
 	for i := range n {
 		racers.Go(func() { replies[i] = send(c.On(i), i) })
 	}
 	racers.Wait()
-	byStatus := map[int][]Reply{}
+	byStatus := map[int][]apitest.Reply{}
 	for _, reply := range replies {
 		byStatus[reply.Status] = append(byStatus[reply.Status], reply)
 	}
 	return byStatus
-}
-
-func (r *Reply) exchange(address, request string) error {
-	conn, err := net.Dial("tcp", address)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(time.Minute))
-	if _, err := io.WriteString(conn, request); err != nil {
-		return err
-	}
-	method, _, _ := strings.Cut(request, " ")
-	response, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: method})
-	if err != nil {
-		return err
-	}
-	body, err := io.ReadAll(response.Body)
-	r.Status, r.Header, r.Body = response.StatusCode, response.Header, string(body)
-	return err
 }
