@@ -18,7 +18,7 @@ func pebbleOptions(o Options) *pebble.Options {
 		Logger:   log,
 		// Pinned, so that a newer Pebble never rewrites a store into something that the last release cannot open.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
-		MemTableSize:       4 << 20,
+		MemTableSize:       16 << 20,
 		// Keys are hashed, so every flush overlaps all of the level below. Fewer, larger compactions cost less.
 		L0CompactionThreshold: 4,
 		L0StopWritesThreshold: 24,
