@@ -16,7 +16,7 @@ test: $(if $(shell command -v npm),$(CLIENTS)/node_modules)
 	@command -v chromium >/dev/null || echo "The browser tests were skipped: there is no chromium on PATH."
 	@command -v npm >/dev/null || echo "The YOURLS and Shlink clients were skipped: there is no Node.js with npm on PATH."
 	@command -v curl >/dev/null && command -v jq >/dev/null || echo "The API's examples were skipped: they need curl and jq on PATH."
-	@for program in nginx promtool systemd-analyze; do \
+	@for program in nginx promtool dpkg-deb systemd-analyze; do \
 	  PATH="$$PATH:/usr/sbin"; command -v $$program >/dev/null || echo "The tests that run $$program were skipped: it is not installed."; \
 	done
 

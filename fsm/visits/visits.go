@@ -60,15 +60,6 @@ func Since(c *pb.Counts, from int64) uint64 {
 	return sumFrom(c.GetDays(), from/Day)
 }
 
-// LastVisit returns the start of the minute of the latest visit by a person, in Unix microseconds, or 0 for none.
-func LastVisit(c *pb.Counts) int64 {
-	minutes := c.GetMinutes().GetPeriods()
-	if len(minutes) == 0 {
-		return 0
-	}
-	return int64(minutes[len(minutes)-1]) * Minute
-}
-
 // plus stops at the largest number, since an imported total can be anything.
 func plus(a, b uint64) uint64 {
 	sum, carry := bits.Add64(a, b, 0)

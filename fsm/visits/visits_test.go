@@ -42,9 +42,6 @@ func TestRecentVisitsAreExact(t *testing.T) {
 		if got, want := Since(c, from), uint64(len(times)-first); got != want {
 			t.Fatalf("Since = %d, want %d", got, want)
 		}
-		if got := LastVisit(c); got != now/Minute*Minute {
-			t.Fatalf("LastVisit = %d after a visit at %d", got, now)
-		}
 		var referred uint64
 		for _, r := range c.Referrers {
 			referred += r.Visits

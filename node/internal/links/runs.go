@@ -19,8 +19,8 @@ const (
 )
 
 // runs gives a busy node its generated codes sorted by group. Much of a write's cost is its log entry's, and creates
-// that go to one group share an entry where scattered ones would need one each. Every code drawn is used, so groups fill
-// as evenly as ever.
+// that go to one group share an entry where scattered ones would need one each. The codes are only reordered, so groups
+// fill as evenly as ever.
 type runs struct {
 	creating atomic.Int32
 
