@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/punt/punt/cluster-test/internal/harness"
 )
+
+var steadyRate = flag.Int("rate", 20_000, "the redirects a second in BenchmarkSteadyLoad")
 
 // stream is requests at a fixed rate. Each is timed from when it was due, so a stall counts against all that it held up.
 type stream struct {
@@ -68,7 +71,7 @@ func BenchmarkSteadyLoad(b *testing.B) {
 	need(b, "wrk")
 	c, urls := harness.Start(b, harness.Options{}), realURLs(b)
 	codes := fill(b, c.Node(0), len(urls), func(i int) string { return urls[i] })
-	redirects := stream{"redirects", 20_000, 48, http.StatusFound, func(n *harness.Node) string { return n.VisitsURL }, func(r *fasthttp.Request) {
+	redirects := stream{"redirects", *steadyRate, 48, http.StatusFound, func(n *harness.Node) string { return n.VisitsURL }, func(r *fasthttp.Request) {
 		among := codes[len(codes)/5:]
 		if rand.IntN(5) > 0 {
 			among = codes[:len(codes)/5]
@@ -101,7 +104,7 @@ func BenchmarkSteadyLoad(b *testing.B) {
 		fmt.Printf("  %.0f elections\n", elections()-before)
 	}
 	d := time.Duration(*rounds) * *roundTime
-	both("Warming up", *roundTime)
+	both("Warming up", d)
 	both("A fixed rate on 3 nodes", d)
 
 	for _, n := range c.Nodes() {

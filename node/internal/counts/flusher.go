@@ -9,15 +9,18 @@ import (
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/topology"
 	"github.com/punt/punt/fsm/visits"
+	"github.com/punt/punt/node/internal/clock"
 )
 
+// The flusher goes round the slots, some at each tick, since sending all at once would hold up redirects on every replica.
+// What failed is tried again at every tick.
 const (
-	// ticksPerFlush spaces the flushes, since each is a write for every link visited. What failed is tried every tick.
-	ticksPerFlush = 4
-	// With more than busyRows waiting, a flush costs as much as the redirects did, so it waits for as long as still lets
-	// a visit show within ten seconds.
-	busyRows          = 4096
-	ticksPerBusyFlush = 7
+	ticksPerRound = 4
+	// With more than busyRows waiting, ticks come busyHaste times as often, and so are smaller. A round is a write for
+	// every link visited, so it then takes as long as still lets a visit show within ten seconds.
+	busyRows          = 512
+	busyHaste         = 5
+	ticksPerBusyRound = 7 * busyHaste
 	closingTick       = 20 * time.Millisecond
 )
 
@@ -58,22 +61,17 @@ func (f *flusher) close() {
 func (f *flusher) run(closing context.Context) {
 	defer close(f.stopped)
 	ctx, abandon := context.WithCancel(context.Background())
-	ticker := time.NewTicker(f.pace.tick)
-	defer ticker.Stop()
-	for ticks := 1; closing.Err() == nil; ticks++ {
-		select {
-		case <-ticker.C:
-			flush := ticks >= ticksPerBusyFlush || ticks >= ticksPerFlush && f.outbox.size() <= busyRows
-			if f.step(ctx, flush); flush {
-				ticks = 0
-			}
-		case <-closing.Done():
+	for tick, round := f.pace.tick, ticksPerRound; clock.Sleep(closing, tick); {
+		f.step(ctx, (topology.Slots+round-1)/round)
+		if tick, round = f.pace.tick, ticksPerRound; f.outbox.size() > busyRows {
+			tick, round = tick/busyHaste, ticksPerBusyRound
 		}
 	}
 
-	ticker.Reset(closingTick)
+	ticker := time.NewTicker(closingTick)
+	defer ticker.Stop()
 	deadline := time.Now().Add(f.pace.linger)
-	for f.step(ctx, true); f.outbox.unsent() > 0 && time.Now().Before(deadline); f.step(ctx, true) {
+	for f.step(ctx, topology.Slots); f.outbox.unsent() > 0 && time.Now().Before(deadline); f.step(ctx, topology.Slots) {
 		<-ticker.C
 	}
 	abandon()
@@ -84,11 +82,10 @@ func (f *flusher) run(closing context.Context) {
 	}
 }
 
-func (f *flusher) step(ctx context.Context, flush bool) {
+// step sends what the next few slots hold.
+func (f *flusher) step(ctx context.Context, slots int) {
 	f.stripes.drain(f.outbox.add)
-	if flush {
-		f.outbox.beginFlush()
-	}
+	f.outbox.advance(slots)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// A slot's group reads as meta until the node has the slot table.

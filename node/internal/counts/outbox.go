@@ -34,13 +34,14 @@ type outbox struct {
 	slots    [topology.Slots]slotBox
 	rows     int // in all the slots' open sets
 	sequence uint64
+	next     int // the slot whose turn is next
 }
 
 type slotBox struct {
 	open rows
 	// sealed was sent, or is about to be, and may have been applied.
 	sealed *batch
-	// due is set when a flush begins, and stays until the slot is empty.
+	// due is set at the slot's turn, and stays until the slot is empty.
 	due bool
 	// claimed says that one sender is at work on the slot, and keeps any other off it.
 	claimed bool
@@ -85,12 +86,13 @@ func (o *outbox) size() int {
 	return o.rows
 }
 
-// beginFlush makes every slot that holds visits due.
-func (o *outbox) beginFlush() {
+// advance makes the next n slots due, if they hold visits.
+func (o *outbox) advance(n int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for i := range o.slots {
-		o.slots[i].due = !o.slots[i].empty()
+	for range n {
+		o.slots[o.next].due = !o.slots[o.next].empty()
+		o.next = (o.next + 1) % topology.Slots
 	}
 }
 
