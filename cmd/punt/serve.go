@@ -64,7 +64,7 @@ func tuneCollector(cacheBytes int64) {
 		debug.SetGCPercent(200)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(cacheBytes + cacheBytes/4 + 240<<20)
+		debug.SetMemoryLimit(cacheBytes + cacheBytes/4 + 144<<20)
 	}
 }
 
