@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/netip"
 	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -46,7 +45,7 @@ Each flag can also be given as a variable: --base-url is PUNT_BASE_URL.`,
 		if err := config.Check(); err != nil {
 			return usageError{err}
 		}
-		tuneCollector(cmp.Or(config.CacheBytes, node.DefaultCacheBytes))
+		defer tuneCollector(cmp.Or(config.CacheBytes, node.DefaultCacheBytes))()
 		err := serve(cmd.Context(), config)
 		if _, structured := config.Logger.Handler().(*slog.JSONHandler); structured && err != nil {
 			config.Logger.Error("the node stopped", "error", err)
@@ -55,17 +54,6 @@ Each flag can also be given as a variable: --base-url is PUNT_BASE_URL.`,
 		return err
 	}
 	return withoutGlobals(cmd, "url", "key-file", "json")
-}
-
-// tuneCollector lets a small heap triple between collections, and holds a large one near the cache's size. Without cgo,
-// Pebble's blocks are on the heap, where the default would double them. GOGC and GOMEMLIMIT still have the last word.
-func tuneCollector(cacheBytes int64) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200)
-	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(cacheBytes + cacheBytes/4 + 144<<20)
-	}
 }
 
 func serve(ctx context.Context, config node.Config) error {
