@@ -44,7 +44,8 @@ func (b *Buckets[K]) Take(key K, rate Rate) (wait time.Duration) {
 	defer b.mu.Unlock()
 	bucket := b.refilled(key, rate)
 	if bucket.tokens < 1 {
-		return time.Duration((1-bucket.tokens)/rate.PerSecond*float64(time.Second)) + 1
+		// The extra microsecond keeps rounding from refusing a client that waited just as long as it was told.
+		return time.Duration((1-bucket.tokens)/rate.PerSecond*float64(time.Second)) + time.Microsecond
 	}
 	bucket.tokens--
 	return 0
