@@ -10,13 +10,17 @@ import (
 	"github.com/punt/punt/fsm/meta"
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/topology"
+	"github.com/punt/punt/node/internal/clock"
 	"github.com/punt/punt/node/internal/placement"
 	"github.com/punt/punt/rpc/api"
-	"github.com/punt/punt/rpc/peerpb"
 )
 
-// chosenFor is how long balancing leaves alone a leader that an admin chose.
-const chosenFor = 10 * time.Minute
+const (
+	// chosenFor is how long an admin's choice of a leader holds.
+	chosenFor = 10 * time.Minute
+	// transferWait is how long the admin waits for it to take effect.
+	transferWait = 5 * time.Second
+)
 
 // AddGroup adds a shard group, which then takes its share of the slots.
 func (s *Service) AddGroup(ctx context.Context, user *pb.User) (*api.Group, error) {
@@ -47,11 +51,10 @@ func (s *Service) RemoveGroup(ctx context.Context, user *pb.User, id uint32) err
 	return err
 }
 
-// TransferLeader has one of a group's voters lead it.
+// TransferLeader has one of a group's voters lead it. It only records the choice and waits: were the reconciler not the
+// one to move leaders, its balancing could undo the transfer.
 func (s *Service) TransferLeader(ctx context.Context, user *pb.User, id uint32, nameOrID string) error {
-	var leader string
-	request := &peerpb.ReconfigureRequest{Group: id, Change: peerpb.ReconfigureRequest_TRANSFER_LEADER}
-	// The choice is recorded first, so that balancing cannot undo it.
+	var recorded *pb.Cluster
 	err := s.change(ctx, user, func(state *meta.State) (*pb.Cluster, error) {
 		c := proto.CloneOf(state.Cluster)
 		g, err := findGroup(c, id)
@@ -63,8 +66,7 @@ func (s *Service) TransferLeader(ctx context.Context, user *pb.User, id uint32, 
 			return nil, err
 		}
 		v := s.view(ctx, c)
-		var status *peerpb.ReplicaStatus
-		switch leader, status = v.Leader(g); {
+		switch _, status := v.Leader(g); {
 		case status == nil:
 			return nil, api.NewProblem(api.CodeUnavailable, "group %d has no leader to hand over; try again when it has one", id)
 		case !slices.Contains(status.Members.Voters, node.Id):
@@ -72,12 +74,25 @@ func (s *Service) TransferLeader(ctx context.Context, user *pb.User, id uint32, 
 		case !v.Fit(g, node.Id):
 			return nil, api.NewProblem(api.CodeConflict, "%s is down or has not caught up with group %d; wait for it, or choose another", node.Name, id)
 		}
-		request.Node, request.MembersIndex = node.Id, status.Members.Index
 		g.ChosenLeader, g.ChosenUntil = node.Id, v.Statuses[node.Id].Now+chosenFor.Microseconds()
+		recorded = c
 		return c, nil
 	})
-	if err != nil || leader == request.Node {
+	if err != nil {
 		return err
 	}
-	return s.router.Reconfigure(ctx, leader, request)
+	return s.awaitChosen(ctx, recorded, topology.FindGroup(recorded, id))
+}
+
+func (s *Service) awaitChosen(ctx context.Context, c *pb.Cluster, g *pb.Group) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(float64(transferWait)*c.TimeScale))
+	defer cancel()
+	for {
+		if leader, _ := s.view(ctx, c).Leader(g); leader == g.ChosenLeader {
+			return nil
+		}
+		if !clock.Sleep(ctx, 20*time.Millisecond) {
+			return api.NewProblem(api.CodeOutcomeUnknown, "the choice is recorded, but that node does not lead group %d yet; see `punt status`", g.Id)
+		}
+	}
 }

@@ -27,7 +27,6 @@ type Metadata interface {
 // Router reaches the nodes.
 type Router interface {
 	Statuses(ctx context.Context, confirm bool) map[string]*peerpb.NodeStatus
-	Reconfigure(ctx context.Context, leader string, request *peerpb.ReconfigureRequest) error
 }
 
 // Config is what a Service works with.

@@ -345,7 +345,7 @@ paths:
     parameters: *whichGroup
     post:
       operationId: transferLeader
-      summary: Have one of a group's voters lead it
+      summary: Have one of a group's voters lead it, for ten minutes or more
       requestBody:
         required: true
         content: {application/json: {schema: {type: object, required: [node], properties: {node: {type: string}}}}}

@@ -47,6 +47,22 @@ func (v View) evacuation(g *pb.Group, m *pb.Members, leader string) (Kind, strin
 	return "", ""
 }
 
+// chosen returns the leader that an admin has chosen for a group, or "" if that choice has run out.
+func (v View) chosen(g *pb.Group) string {
+	if status := v.Statuses[g.ChosenLeader]; status != nil && status.Now < g.ChosenUntil {
+		return g.ChosenLeader
+	}
+	return ""
+}
+
+// appointment gives leadership to the admin's choice, also after a transfer that was planned earlier took it away.
+func (v View) appointment(g *pb.Group, m *pb.Members, leader string) (Kind, string) {
+	if node := v.chosen(g); node != leader && slices.Contains(g.Target, node) && slices.Contains(m.Voters, node) && v.canLead(g, node) {
+		return Transfer, node
+	}
+	return "", ""
+}
+
 // balanceLeaders returns at most one transfer, towards a node that leads at least two groups fewer than another.
 func (v View) balanceLeaders() []Step {
 	// The transfers that each node could make.
@@ -57,7 +73,7 @@ func (v View) balanceLeaders() []Step {
 			// Leaders are about to change anyway.
 			return nil
 		}
-		if g.Id == topology.Meta || id == g.ChosenLeader && v.Statuses[id].Now < g.ChosenUntil {
+		if g.Id == topology.Meta || id == v.chosen(g) {
 			continue
 		}
 		for _, node := range without(g.Target, id) {

@@ -28,6 +28,9 @@ func (v View) groupSteps(g *pb.Group) []Step {
 	if kind == "" {
 		kind, node = v.evacuation(g, leader.Members, id)
 	}
+	if kind == "" {
+		kind, node = v.appointment(g, leader.Members, id)
+	}
 	if kind != "" {
 		steps = append(steps, Step{Kind: kind, Group: g.Id, Node: node, Leader: id, MembersIndex: leader.Members.Index})
 	}

@@ -61,6 +61,10 @@ func TestSteps(t *testing.T) {
 			"choose voters acd; create replica d; add non-voter d; promote to voter d; remove member b; delete replica b"},
 		{"a non-voter that dies is given up", "a@x b@y c@y", func(w *world) { w.join("d@z"); w.stepUntil(Promote); w.down["d"] = true },
 			"choose voters abc; remove member d; delete replica d"},
+		{"a leader that an admin chose takes over", "a b c", func(w *world) {
+			w.groups[1].leader = "a"
+			w.cluster.Groups[1].ChosenLeader, w.cluster.Groups[1].ChosenUntil = "c", 1
+		}, "transfer leadership c"},
 		{"a member that is not a host is removed", "a b c d", func(w *world) {
 			w.ask(Step{Kind: AddNonvoter, Group: 1, Node: "d", Leader: "a", MembersIndex: 1}, true)
 		}, "remove member d"},
