@@ -39,6 +39,9 @@ var mutants = []mutant{
 			go r.propose(ctx, nil)
 			first, err := applied{term: r.raft.CurrentTerm()}, error(nil)`},
 	}},
+	{"commit-before-own-sync", createOnOneDisk, model.Linearizable, []edit{
+		{"node/internal/group/transport.go", "return t.replica.entries.Synced(t.replica.ctx, endOf(request))", "return nil"},
+	}},
 	// A request is recognised twice over: by its batch's ID, and by the origin that its link keeps.
 	{"retry-without-id", loseReplyToCreate, model.Linearizable, []edit{
 		{"node/internal/route/lane.go", "Node: router.set.Self, ", ""},

@@ -22,6 +22,7 @@ func importing(file, spec string) edit {
 // pausePoints, with testdata/paused.go, are in every node that is built here.
 var pausePoints = []edit{
 	{"node/internal/group/replica.go", "raft.NewRaft(", "r.newPausedRaft("},
+	{"node/internal/group/replica.go", "r.set.OpenLog", "r.openPausedDisk"},
 	{"node/internal/group/leader.go", "l.majorityInTerm(ctx)", "l.pausedMajorityInTerm(ctx)"},
 	{"node/internal/group/server.go", "l.propose(ctx, req.Batch)", "l.pausedPropose(ctx, req.Batch)"},
 	{"node/internal/group/server.go", "l.reconfigure(ctx, req)", "l.pausedReconfigure(ctx, req)"},

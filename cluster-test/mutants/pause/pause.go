@@ -23,6 +23,8 @@ const (
 	Apply Point = "apply"
 	// Store is writing entries to the log.
 	Store Point = "store"
+	// Sync is the disk's part of that.
+	Sync Point = "sync"
 	// Replicate is a leader's sending of entries. Heartbeats go on.
 	Replicate Point = "replicate"
 	// Campaign is asking for a pre-vote.

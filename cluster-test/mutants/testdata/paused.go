@@ -9,6 +9,7 @@ import (
 
 	"github.com/punt/punt/cluster-test/mutants/pause"
 	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/node/internal/raftstore"
 	"github.com/punt/punt/rpc/peerpb"
 )
 
@@ -33,6 +34,21 @@ type pausedLog struct {
 func (l pausedLog) StoreLogs(entries []*raft.Log) error {
 	_ = pause.At(l.replica.ctx, pause.Store, l.replica.id)
 	return l.LogStore.StoreLogs(entries)
+}
+
+func (r *Replica) openPausedDisk(path string) (raftstore.LogStore, error) {
+	disk, err := r.set.OpenLog(path)
+	return pausedDisk{disk, r}, err
+}
+
+type pausedDisk struct {
+	raftstore.LogStore
+	replica *Replica
+}
+
+func (d pausedDisk) StoreLogs(entries []*raft.Log) error {
+	_ = pause.At(d.replica.ctx, pause.Sync, d.replica.id)
+	return d.LogStore.StoreLogs(entries)
 }
 
 type pausedTransport struct{ *transport }

@@ -110,7 +110,8 @@ func (r *Replica) startRaft() error {
 	}
 	config := r.raftConfig()
 	r.transport = newTransport(r, config.Logger)
-	if r.raft, err = raft.NewRaft(config, &r.applier, r.entries, ownBallot{ballot, r.set.Self, r.entries}, raftstore.Snapshots{Dir: r.dir}, r.transport); err != nil {
+	log, stable := leaderLog{r.entries, r}, ownBallot{ballot, r.set.Self, r.entries}
+	if r.raft, err = raft.NewRaft(config, &r.applier, log, stable, raftstore.Snapshots{Dir: r.dir}, r.transport); err != nil {
 		return err
 	}
 	close(r.transport.raftStarted)

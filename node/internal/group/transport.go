@@ -37,7 +37,7 @@ func newTransport(r *Replica, log hclog.Logger) *transport {
 		Stream:  newStreams(r),
 		Logger:  log,
 		MaxPool: 2 + maxCanvassing,
-		// Pipelined replication can deadlock.
+		// Pipelined replication can deadlock, and would bypass the guards in AppendEntries.
 		MaxRPCsInFlight:         1,
 		Timeout:                 r.set.Timing.Length(),
 		MsgpackUseNewTimeFormat: true,
@@ -84,15 +84,24 @@ func (t *transport) admit(command any) error {
 		if len(request.Entries) > 0 && t.replica.set.diskFree.Load() < appendReserve {
 			return errors.New("the disk is full")
 		}
+		// A deposed leader may still be writing entries that it would now vouch for; see leaderLog.
+		if err := t.replica.entries.Synced(t.replica.ctx, endOf(request)); err != nil {
+			return err
+		}
 		fitAppend(request, t.replica.dir.Manifest().GetSnapshot().GetIndex())
 	}
 	return nil
 }
 
+// endOf is the last index that an append vouches for.
+func endOf(request *raft.AppendEntriesRequest) uint64 {
+	return request.PrevLogEntry + uint64(len(request.Entries))
+}
+
 // fitAppend adjusts an append to a follower whose snapshot is at an index.
 func fitAppend(request *raft.AppendEntriesRequest, snapshot uint64) {
 	// Raft would commit up to the end of its log, though the request vouches only for what it covers.
-	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, endOf(request))
 	// Raft would reject a request that starts in the part of the log that it has dropped, and be sent the same snapshot
 	// for ever. That part is committed, so it matches any leader's.
 	if request.PrevLogEntry <= snapshot {
@@ -111,7 +120,11 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 		return t.NetworkTransport.AppendEntries(id, to, request, reply)
 	}
 	if request.PrevLogEntry > 0 || len(request.Entries) > 0 {
-		return t.insist(id, request.Term, send)
+		if err := t.insist(id, request.Term, send); err != nil {
+			return err
+		}
+		// Raft counts the leader's own copy already, so this reply may commit the entries; see leaderLog.
+		return t.replica.entries.Synced(t.replica.ctx, endOf(request))
 	}
 	// Raft would send nearly seven heartbeats in each timeout, at random times.
 	if last, ok := t.heartbeats.Load(id); ok {

@@ -34,14 +34,14 @@ func OpenBolt(path string) (LogStore, error) {
 	})
 }
 
-// Log is a replica's log, with a cache, and a watch on how long a write is taking.
+// Log is a replica's LogStore, with a cache. It has one append at a time on its way to the disk.
 type Log struct {
-	raft.LogStore
-	io.Closer
-	// writingSince is nil between writes. Only Raft's main loop appends.
-	writingSince atomic.Pointer[time.Time]
-	fatal        func(error)
-	dir          *Dir
+	cached raft.LogStore
+	disk   io.Closer
+	// writing is nil between appends, and stays set after one that failed. Only Raft's main loop starts one.
+	writing atomic.Pointer[write]
+	fatal   func(error)
+	dir     *Dir
 }
 
 // OpenLog opens the directory's log, and empties it if a snapshot from the leader has overtaken or contradicted it.
@@ -56,7 +56,7 @@ func (d *Dir) OpenLog(open func(path string) (LogStore, error), fatal func(error
 	if err = errors.Join(err, datadir.SyncDir(d.fs, d.path), fit(disk, d.Manifest().GetSnapshot())); err != nil {
 		return nil, errors.Join(err, disk.Close())
 	}
-	return &Log{LogStore: cached, Closer: disk, fatal: fatal, dir: d}, nil
+	return &Log{cached: cached, disk: disk, fatal: fatal, dir: d}, nil
 }
 
 // fit keeps a log only if it carries on from the snapshot. Entries that it drops are covered or were never committed.
@@ -102,27 +102,4 @@ func (l *Log) End() (Position, error) {
 	var entry raft.Log
 	err = l.GetLog(index, &entry)
 	return Position{entry.Term, index}, err
-}
-
-// StoreLog implements raft.LogStore.
-func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
-
-// StoreLogs implements raft.LogStore.
-func (l *Log) StoreLogs(entries []*raft.Log) error {
-	now := time.Now()
-	l.writingSince.Store(&now)
-	defer l.writingSince.Store(nil)
-	err := l.LogStore.StoreLogs(entries)
-	if err != nil {
-		l.fatal(fmt.Errorf("writing to the Raft log: %w; check the disk", err))
-	}
-	return err
-}
-
-// Writing is how long the write in progress has taken, or 0.
-func (l *Log) Writing() time.Duration {
-	if since := l.writingSince.Load(); since != nil {
-		return time.Since(*since)
-	}
-	return 0
 }
