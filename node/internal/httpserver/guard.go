@@ -1,6 +1,7 @@
 package httpserver
 
 import (
+	"errors"
 	"net"
 	"sync"
 	"time"
@@ -25,7 +26,11 @@ func (g *guard) Accept() (net.Conn, error) {
 		}
 		select {
 		case g.open <- struct{}{}:
-			return &guarded{Conn: conn, guard: g}, nil
+			slack := g.patience / 64
+			return &guarded{
+				Conn: conn, guard: g,
+				reads: deadline{move: conn.SetReadDeadline, slack: slack}, writes: deadline{move: conn.SetWriteDeadline, slack: slack},
+			}, nil
 		default:
 			conn.Close()
 		}
@@ -34,8 +39,16 @@ func (g *guard) Accept() (net.Conn, error) {
 
 type guarded struct {
 	net.Conn
-	guard  *guard
-	closed sync.Once
+	guard         *guard
+	closed        sync.Once
+	reads, writes deadline
+}
+
+func (c *guarded) Read(into []byte) (int, error)      { return c.reads.bound(c.Conn.Read, into) }
+func (c *guarded) SetReadDeadline(t time.Time) error  { return c.reads.want(t) }
+func (c *guarded) SetWriteDeadline(t time.Time) error { return c.writes.want(t) }
+func (c *guarded) SetDeadline(t time.Time) error {
+	return errors.Join(c.reads.want(t), c.writes.want(t))
 }
 
 // Write gives each piece its own deadline, so that a client who stops reading is cut off as soon in a large reply as in
@@ -45,7 +58,7 @@ func (c *guarded) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		if err = c.SetWriteDeadline(time.Now().Add(c.guard.patience)); err == nil {
 			var n int
-			n, err = c.Conn.Write(data[written:min(written+piece, len(data))])
+			n, err = c.writes.bound(c.Conn.Write, data[written:min(written+piece, len(data))])
 			written += n
 		}
 	}

@@ -43,14 +43,14 @@ type Port struct {
 
 // Listen serves a port until Shutdown.
 func (h *Handler) Listen(c PortConfig) *Port {
-	p := &Port{handler: h, config: c, listener: c.Listener, served: make(chan struct{})}
-	if c.TLS != nil {
-		p.listener = tls.NewListener(c.Listener, c.TLS)
-	}
 	patience := cmp.Or(c.Patience, httpserver.DefaultPatience)
+	p := &Port{handler: h, config: c, listener: httpserver.Guard(c.Listener, httpserver.DefaultMaxConns, patience), served: make(chan struct{})}
+	if c.TLS != nil {
+		p.listener = tls.NewListener(p.listener, c.TLS)
+	}
 	p.server = &fasthttp.Server{
-		Handler: p.serve, Concurrency: httpserver.DefaultMaxConns, ReadBufferSize: maxHead, MaxRequestBodySize: maxForm,
-		ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: httpserver.IdleTimeout,
+		Handler: p.serve, ReadBufferSize: maxHead, MaxRequestBodySize: maxForm,
+		ReadTimeout: patience, IdleTimeout: httpserver.IdleTimeout,
 		NoDefaultServerHeader: true, NoDefaultContentType: true, DisablePreParseMultipartForm: true,
 		CloseOnShutdown: true, Logger: silence{},
 	}

@@ -1,0 +1,46 @@
+package httpserver
+
+import (
+	"sync"
+	"time"
+)
+
+// deadline is a connection's deadline in one direction. A server moves it several times for each request, and moving the
+// real one costs a twentieth of a redirect. So that is done only if a read or a write depends on it, and it is off by more
+// than slack.
+type deadline struct {
+	move  func(time.Time) error
+	slack time.Duration
+
+	mu           sync.Mutex
+	wanted, real time.Time
+	// users counts the reads or writes in progress.
+	users int
+}
+
+func (d *deadline) want(t time.Time) error { return d.update(func() { d.wanted = t }) }
+
+// bound runs a read or a write under the deadline.
+func (d *deadline) bound(transfer func([]byte) (int, error), data []byte) (int, error) {
+	err := d.update(func() { d.users++ })
+	defer func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.users--
+	}()
+	if err != nil {
+		return 0, err
+	}
+	return transfer(data)
+}
+
+func (d *deadline) update(change func()) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	change()
+	if d.users == 0 || d.wanted.Sub(d.real).Abs() <= d.slack {
+		return nil
+	}
+	d.real = d.wanted
+	return d.move(d.real)
+}

@@ -1,0 +1,32 @@
+package httpserver
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestADeadlineMovesOnlyWhenThatMatters(t *testing.T) {
+	start := time.Now()
+	var moves []time.Time
+	d := deadline{slack: time.Second, move: func(to time.Time) error { moves = append(moves, to); return nil }}
+	transfer := func(meanwhile func()) {
+		_, _ = d.bound(func([]byte) (int, error) { meanwhile(); return 0, nil }, nil)
+	}
+	want := func(to time.Time) { _ = d.want(to) }
+
+	want(start.Add(time.Hour))
+	want(start)
+	transfer(func() {})
+	// Small steps must add up.
+	for _, step := range []time.Duration{600, 1200} {
+		want(start.Add(step * time.Millisecond))
+		transfer(func() {})
+	}
+	want(time.Time{})
+	// This is how net/http interrupts a read.
+	transfer(func() { want(time.Unix(1, 0)) })
+	if expected := []time.Time{start, start.Add(1200 * time.Millisecond), {}, time.Unix(1, 0)}; !slices.Equal(moves, expected) {
+		t.Errorf("it moved to %v, want %v", moves, expected)
+	}
+}
