@@ -43,6 +43,10 @@ func ReadBody(r *http.Request, limit int64) ([]byte, error) {
 // Object reads one JSON object into the struct that into points to. Each name must be exactly that of a field's json
 // tag, and appear once.
 func Object(data []byte, into any) error {
+	return object(data, into, fieldNames(reflect.TypeOf(into).Elem()))
+}
+
+func object(data []byte, into any, names []string) error {
 	if !utf8.Valid(data) {
 		return invalid("the JSON is not valid UTF-8; save or send it as UTF-8")
 	}
@@ -54,7 +58,6 @@ func Object(data []byte, into any) error {
 		return invalid("the JSON must be an object, in { }")
 	}
 	target := reflect.ValueOf(into).Elem()
-	names := fieldNames(target.Type())
 	seen := make([]bool, len(names))
 	for decoder.More() {
 		token, _ := decoder.Token() // The JSON is valid, so this is a name.
@@ -84,12 +87,13 @@ func (b *Batch[T]) UnmarshalJSON(data []byte) error {
 		return errors.New("must be a list, in [ ]")
 	}
 	*b = Batch[T]{}
+	names := fieldNames(reflect.TypeFor[T]())
 	for decoder.More() {
 		var item json.RawMessage
 		if err := decoder.Decode(&item); err != nil {
 			return err
 		}
-		if err := b.add(item); err != nil {
+		if err := b.add(item, names); err != nil {
 			return within(fmt.Sprintf("[%d]", len(*b)), err)
 		}
 	}
@@ -99,19 +103,19 @@ func (b *Batch[T]) UnmarshalJSON(data []byte) error {
 // Lines reads JSON Lines of up to api.MaxBatch objects. It passes over blank lines.
 func Lines[T any](data []byte) ([]T, error) {
 	var items Batch[T]
-	number := 0
+	number, names := 0, fieldNames(reflect.TypeFor[T]())
 	for line := range bytes.Lines(data) {
 		if number++; len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
-		if err := items.add(line); err != nil {
+		if err := items.add(line, names); err != nil {
 			return nil, within(fmt.Sprintf("line %d", number), err)
 		}
 	}
 	return items, nil
 }
 
-func (b *Batch[T]) add(data []byte) error {
+func (b *Batch[T]) add(data []byte, names []string) error {
 	switch {
 	case len(*b) == api.MaxBatch:
 		return api.NewProblem(api.CodeTooLarge, "a request may hold %d links; send the rest in another", api.MaxBatch)
@@ -119,17 +123,17 @@ func (b *Batch[T]) add(data []byte) error {
 		return api.NewProblem(api.CodeTooLarge, "one link may take %s", humanize.IBytes(api.MaxBody))
 	}
 	var item T
-	if err := Object(data, &item); err != nil {
+	if err := object(data, &item, names); err != nil {
 		return err
 	}
 	*b = append(*b, item)
 	return nil
 }
 
-func fieldNames(object reflect.Type) []string {
-	names := make([]string, object.NumField())
+func fieldNames(of reflect.Type) []string {
+	names := make([]string, of.NumField())
 	for i := range names {
-		names[i], _, _ = strings.Cut(object.Field(i).Tag.Get("json"), ",")
+		names[i], _, _ = strings.Cut(of.Field(i).Tag.Get("json"), ",")
 	}
 	return names
 }
