@@ -198,14 +198,17 @@ func (r *Replica) voters() []string {
 }
 
 // Leased reports whether the replica may answer from its own copy. Ask before reading the copy.
-func (r *Replica) Leased() bool {
+func (r *Replica) Leased() bool { return r.LeasedAt(r.set.Clock.Elapsed()) }
+
+// LeasedAt is Leased for a caller that has read the clock since its request came. Reading it is a system call.
+func (r *Replica) LeasedAt(now time.Duration) bool {
 	// A removed replica can still get a floor, but no leader waits for it any more.
-	return r.lease.Held() && r.progress.Load().member
+	return r.lease.Held(now) && r.progress.Load().member
 }
 
 // Hit returns a link if the replica may answer with it by itself, and otherwise nil.
-func (r *Replica) Hit(slot uint32, domain, code string) *pb.Link {
-	if !r.Leased() {
+func (r *Replica) Hit(now time.Duration, slot uint32, domain, code string) *pb.Link {
+	if !r.LeasedAt(now) {
 		return nil
 	}
 	// The leader is asked about anything else, a store that fails included.

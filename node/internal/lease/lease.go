@@ -52,8 +52,9 @@ func New(c clock.Clock, t Timing) *Lease {
 	return l
 }
 
-// Held reports whether the replica may answer from its own copy now. Check it before reading, not after.
-func (l *Lease) Held() bool { return int64(l.clock.Elapsed()) < l.until.Load() }
+// Held reports whether the replica may answer a request from its own copy. Now is the clock's elapsed time at any moment
+// since the request came. Check it before reading, not after.
+func (l *Lease) Held(now time.Duration) bool { return int64(now) < l.until.Load() }
 
 // Drop gives the lease up. No renewal may be running.
 func (l *Lease) Drop() { l.until.Store(-1 << 63) }

@@ -47,7 +47,7 @@ func TestLease(t *testing.T) {
 			w := &c.world
 			l := New(w, 2)
 			w.whileApplying = func() {
-				if l.Held() {
+				if l.Held(w.now) {
 					t.Error("held before its floor was applied")
 				}
 			}
@@ -55,12 +55,12 @@ func TestLease(t *testing.T) {
 				t.Errorf("Renew returned %v", err)
 			}
 			if c.left > 0 {
-				if w.now += c.left - 1; !l.Held() {
+				if w.now += c.left - 1; !l.Held(w.now) {
 					t.Error("ran out early")
 				}
 				w.now++
 			}
-			if l.Held() {
+			if l.Held(w.now) {
 				t.Error("held for too long")
 			}
 		})

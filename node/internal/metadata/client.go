@@ -59,15 +59,15 @@ func (c *Client) Changed() <-chan struct{} {
 
 // Leased returns a state that has every Update that has returned. While the lease holds it needs no network.
 func (c *Client) Leased(ctx context.Context) (*meta.State, error) {
-	if state := c.Held(); state != nil {
+	if state := c.Held(c.set.Clock.Elapsed()); state != nil {
 		return state, nil
 	}
 	return c.Confirmed(ctx)
 }
 
-// Held is Leased for a caller that cannot wait. It is nil if the node has no lease.
-func (c *Client) Held() *meta.State {
-	if replica := c.set.Replica(topology.Meta); replica != nil && replica.Leased() {
+// Held is Leased for a caller that cannot wait. It is nil if the node has no lease at that elapsed time.
+func (c *Client) Held(now time.Duration) *meta.State {
+	if replica := c.set.Replica(topology.Meta); replica != nil && replica.LeasedAt(now) {
 		if state := replica.Meta(); state.Revision > 0 {
 			return state
 		}

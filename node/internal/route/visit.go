@@ -19,12 +19,12 @@ const (
 )
 
 // Hit returns a live link if this node's own replica may answer for it, and otherwise nil. It never waits, and keeps
-// neither string.
-func (r *Router) Hit(domain, code string) *pb.Link {
+// neither string. Now is the clock's elapsed time, read since the visit came.
+func (r *Router) Hit(now time.Duration, domain, code string) *pb.Link {
 	slot := topology.LinkSlot(domain, code)
 	id := r.GroupOf(slot)
 	if replica := r.set.Replica(id); replica != nil && id != topology.Meta {
-		if link := replica.Hit(slot, domain, code); r.live(link) {
+		if link := replica.Hit(now, slot, domain, code); r.live(link) {
 			r.localReads.Inc()
 			return link
 		}
@@ -35,7 +35,7 @@ func (r *Router) Hit(domain, code string) *pb.Link {
 // Visit returns what a code holds, or nil: a link that may be expired, or a tombstone. A replica under lease answers
 // for a link that is there, and the leader for everything else.
 func (r *Router) Visit(ctx context.Context, domain, code string) (*pb.Link, error) {
-	if link := r.Hit(domain, code); link != nil {
+	if link := r.Hit(r.set.Clock.Elapsed(), domain, code); link != nil {
 		return link, nil
 	}
 	r.forwarded.Inc()

@@ -54,7 +54,7 @@ func (h *Handler) find(ctx context.Context, host, code string) (found, error) {
 	if local := h.Metadata.Local(); local.Settings.StaleRedirects && code != "" {
 		rules := h.rulesOf(local)
 		domain := rules.domain(host).GetHost()
-		if h.Metadata.Held() == nil || h.Router.Lapsed(ctx, domain, code) {
+		if h.Metadata.Held(h.Clock.Elapsed()) == nil || h.Router.Lapsed(ctx, domain, code) {
 			if l := h.Router.Stale(ctx, domain, code); l != nil {
 				return found{rules: rules, link: l, stale: true}, nil
 			}

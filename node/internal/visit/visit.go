@@ -30,7 +30,7 @@ const patience = 4500 * time.Millisecond
 
 // Router reaches the shard groups.
 type Router interface {
-	Hit(domain, code string) *pb.Link
+	Hit(now time.Duration, domain, code string) *pb.Link
 	Visit(ctx context.Context, domain, code string) (*pb.Link, error)
 	Lapsed(ctx context.Context, domain, code string) bool
 	Stale(ctx context.Context, domain, code string) *pb.Link
@@ -39,7 +39,7 @@ type Router interface {
 
 // Metadata is the meta group.
 type Metadata interface {
-	Held() *meta.State
+	Held(now time.Duration) *meta.State
 	Leased(ctx context.Context) (*meta.State, error)
 	Local() *meta.State
 }
@@ -105,9 +105,10 @@ func (h *Handler) decide(ctx context.Context, r *request) reply {
 	}
 	path, preview := strings.CutSuffix(link.TrimPunctuation(r.path), "+")
 	code := link.CodeOf(path)
-	if state := h.Metadata.Held(); state != nil && code != "" && !preview {
+	arrived := h.Clock.Elapsed()
+	if state := h.Metadata.Held(arrived); state != nil && code != "" && !preview {
 		rules := h.rulesOf(state)
-		if l := h.Router.Hit(rules.domain(r.origin.Host).GetHost(), code); l != nil && l.PasswordHash == "" {
+		if l := h.Router.Hit(arrived, rules.domain(r.origin.Host).GetHost(), code); l != nil && l.PasswordHash == "" {
 			if now := h.Clock.Now(); rules.stateOf(l, now) == link.Live {
 				return h.redirect(r, l, now)
 			}
