@@ -31,12 +31,13 @@ const (
 	kindByDomain    = 'D' // domain, position; not for the default domain
 	kindExpiry      = 'E' // time, name
 	kindClaimExpiry = 'K' // time, key
-	kindTop         = 'V' // window, period, level, user, name
+	kindTop         = 'V' // window, period, level, user, slot, name
 	kindTotal       = 'N' // by, user, tag or domain → pb.Total
 )
 
 const (
-	slotPrefixLength = 1 + 2
+	slotLength       = 2
+	slotPrefixLength = 1 + slotLength
 	// numberPrefixLength covers a kind and a time or log index.
 	numberPrefixLength = 1 + 8
 	signBit            = 1 << 63

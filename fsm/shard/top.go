@@ -45,7 +45,9 @@ const topPrefixLength = 1 + 1 + 4 + 1
 func topKeys(rec record) (keys [][]byte) {
 	file := func(window pb.Top_Window, period uint32, n uint64) {
 		if n > 0 {
-			keys = append(keys, nameOf(rec.link).append(appendText(topPrefix(window, period, level(n)), rec.link.User), '/'))
+			// Visits arrive slot by slot, so with the slot in the key they change neighbouring entries, which costs far less.
+			name, key := nameOf(rec.link), appendText(topPrefix(window, period, level(n)), rec.link.User)
+			keys = append(keys, name.append(binary.BigEndian.AppendUint16(key, uint16(name.slot())), '/'))
 		}
 	}
 	file(pb.Top_ALL, 0, rec.counts.GetTotal())
@@ -146,7 +148,7 @@ func (r *ranking) searchLevel(it *pebble.Iterator, period uint32, l byte) error 
 	}
 	it.SetBounds(prefix, prefixEnd(prefix))
 	for ok := it.First(); ok && !r.settled(l); ok = it.Next() {
-		if n := parseName(skipText(it.Key()[topPrefixLength:])); r.slots.owns(n.slot()) {
+		if n := parseName(skipText(it.Key()[topPrefixLength:])[slotLength:]); r.slots.owns(n.slot()) {
 			if err := r.consider(n); err != nil {
 				return err
 			}
