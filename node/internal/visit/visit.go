@@ -60,6 +60,7 @@ type Handler struct {
 	pages     *pages.Renderer
 	passwords *password.Hasher
 	guesses   *limit.Buckets[netip.Addr]
+	flood     *flood
 	answers   answerCounters
 	waits     prometheus.Histogram
 	// latest saves deriving the rules again while the meta group is unchanged.
@@ -71,7 +72,7 @@ func New(c Config) *Handler {
 	return &Handler{
 		Config: c, pages: pages.New(), passwords: password.NewHasher(),
 		guesses: limit.New[netip.Addr](maxGuessers, c.Clock.Elapsed), answers: newAnswerCounters(c.Registerer),
-		waits: newWaitHistogram(c.Registerer),
+		waits: newWaitHistogram(c.Registerer), flood: newFlood(c.Clock.Elapsed),
 	}
 }
 
@@ -125,6 +126,9 @@ func (h *Handler) decide(ctx context.Context, r *request) reply {
 		found, err := h.find(ctx, r.origin.Host, strings.Clone(code))
 		if err != nil {
 			return h.unsure(r)
+		}
+		if found.link == nil && code != "" {
+			h.flood.miss(ctx)
 		}
 		if out, done := h.follow(ctx, r, found, preview); done {
 			out.stale = found.stale
