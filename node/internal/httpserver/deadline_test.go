@@ -1,6 +1,9 @@
 package httpserver
 
 import (
+	"errors"
+	"net"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -28,5 +31,27 @@ func TestADeadlineMovesOnlyWhenThatMatters(t *testing.T) {
 	transfer(func() { want(time.Unix(1, 0)) })
 	if expected := []time.Time{start, start.Add(1200 * time.Millisecond), {}, time.Unix(1, 0)}; !slices.Equal(moves, expected) {
 		t.Errorf("it moved to %v, want %v", moves, expected)
+	}
+}
+
+func TestAnEarlierWriteDeadlineBeatsPatience(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	conn, err := Guard(listener, 1, time.Hour).Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_ = conn.SetWriteDeadline(time.Now())
+	if _, err := conn.Write([]byte("late")); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("a write past its deadline gave %v", err)
 	}
 }

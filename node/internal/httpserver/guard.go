@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -42,13 +43,20 @@ type guarded struct {
 	guard         *guard
 	closed        sync.Once
 	reads, writes deadline
+	// writeBy is the user's own deadline, such as the short one of TLS's closing message.
+	writeBy atomic.Pointer[time.Time]
 }
 
-func (c *guarded) Read(into []byte) (int, error)      { return c.reads.bound(c.Conn.Read, into) }
-func (c *guarded) SetReadDeadline(t time.Time) error  { return c.reads.want(t) }
-func (c *guarded) SetWriteDeadline(t time.Time) error { return c.writes.want(t) }
+func (c *guarded) Read(into []byte) (int, error)     { return c.reads.bound(c.Conn.Read, into) }
+func (c *guarded) SetReadDeadline(t time.Time) error { return c.reads.want(t) }
+
+func (c *guarded) SetWriteDeadline(t time.Time) error {
+	c.writeBy.Store(&t)
+	return c.writes.want(t)
+}
+
 func (c *guarded) SetDeadline(t time.Time) error {
-	return errors.Join(c.reads.want(t), c.writes.want(t))
+	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
 }
 
 // Write gives each piece its own deadline, so that a client who stops reading is cut off as soon in a large reply as in
@@ -56,7 +64,11 @@ func (c *guarded) SetDeadline(t time.Time) error {
 func (c *guarded) Write(data []byte) (written int, err error) {
 	const piece = 64 << 10
 	for written < len(data) && err == nil {
-		if err = c.SetWriteDeadline(time.Now().Add(c.guard.patience)); err == nil {
+		due := time.Now().Add(c.guard.patience)
+		if by := c.writeBy.Load(); by != nil && !by.IsZero() && by.Before(due) {
+			due = *by
+		}
+		if err = c.writes.want(due); err == nil {
 			var n int
 			n, err = c.writes.bound(c.Conn.Write, data[written:min(written+piece, len(data))])
 			written += n
