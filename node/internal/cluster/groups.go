@@ -71,6 +71,8 @@ func (s *Service) TransferLeader(ctx context.Context, user *pb.User, id uint32, 
 			return nil, api.NewProblem(api.CodeUnavailable, "group %d has no leader to hand over; try again when it has one", id)
 		case !slices.Contains(status.Members.Voters, node.Id):
 			return nil, api.NewProblem(api.CodeConflict, "%s does not vote in group %d; choose one of %s", node.Name, id, names(c, status.Members.Voters))
+		case !slices.Contains(g.Target, node.Id):
+			return nil, api.NewProblem(api.CodeConflict, "%s is about to leave group %d; choose one of %s", node.Name, id, names(c, g.Target))
 		case !v.Fit(g, node.Id):
 			return nil, api.NewProblem(api.CodeConflict, "%s is down or has not caught up with group %d; wait for it, or choose another", node.Name, id)
 		}
@@ -85,7 +87,7 @@ func (s *Service) TransferLeader(ctx context.Context, user *pb.User, id uint32, 
 }
 
 func (s *Service) awaitChosen(ctx context.Context, c *pb.Cluster, g *pb.Group) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(float64(transferWait)*c.TimeScale))
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(float64(transferWait)*max(1, c.TimeScale)))
 	defer cancel()
 	for {
 		if leader, _ := s.view(ctx, c).Leader(g); leader == g.ChosenLeader {

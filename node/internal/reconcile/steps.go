@@ -14,10 +14,11 @@ import (
 )
 
 // A transfer of leadership holds up a group's writes, and one that fails does so for longer. So there is one at a time,
-// with these pauses after it.
+// with these pauses after it. The second outlasts a lease, which a node whose disk hangs may still show; a further transfer
+// to that node would leave Raft refusing writes.
 const (
 	afterTransfer       = 200 * time.Millisecond
-	afterFailedTransfer = 2 * time.Second
+	afterFailedTransfer = 3500 * time.Millisecond
 )
 
 // take starts the steps that are for leaders, and records the others. What fails is planned again.
