@@ -1,10 +1,15 @@
 package operations
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/punt/punt/cluster-test/internal/control"
 	"github.com/punt/punt/cluster-test/internal/harness"
 	"github.com/punt/punt/rpc/api"
 )
@@ -39,4 +44,35 @@ func TestExpiry(t *testing.T) {
 		t.Errorf("a freed code's new link is %+v, want no expiry and no visits", link)
 	}
 	check(t, n.Redirects(code(0), target(1)))
+}
+
+func TestALeaderWithAWrongClockFreesNoCode(t *testing.T) {
+	c := start(t, harness.Options{Groups: 1, Faulty: true})
+	n := c.Node(0)
+	editSettings(t, n, `{"recycle_after": "1s"}`)
+	check(t, n.Call(http.MethodPost, "/api/v1/links", api.NewLink{ShortCode: "printed", LongURL: target(0), TTL: "1h"}, nil))
+	there := func() error { return n.Call(http.MethodGet, "/api/v1/links/printed", nil, nil) }
+
+	// Whichever node leads thinks that the link expired long ago, and no other agrees with it.
+	for i, n := range c.Nodes() {
+		check(t, n.Control.SetClock(control.Skew{Offset: time.Duration(2+i) * time.Hour}))
+	}
+	c.Await("the leader declines to sweep", func() error {
+		if !slices.ContainsFunc(c.Nodes(), func(n *harness.Node) bool { return strings.Contains(n.Log(), "clocks agree") }) {
+			return errors.New("no log says so")
+		}
+		return nil
+	})
+	c.Await("the link is still there", there)
+
+	for _, n := range c.Nodes() {
+		check(t, n.Control.SetClock(control.Skew{Offset: 2 * time.Hour}))
+	}
+	c.Await("the code is freed once the clocks agree", func() error {
+		links, err := n.Links()
+		if err == nil && len(links) > 0 {
+			err = errors.New("its link is there")
+		}
+		return err
+	})
 }
