@@ -23,10 +23,10 @@ test: $(if $(shell command -v npm),$(CLIENTS)/node_modules)
 $(CLIENTS)/node_modules: $(CLIENTS)/package-lock.json
 	npm ci --prefix $(CLIENTS) --ignore-scripts --no-audit --no-fund --loglevel=error
 
-# MUTANT chooses among the broken nodes, which docs/consistency.md lists. A SCALE above 2 suits a slow machine.
 race:
 	CGO_ENABLED=1 go test -race -short ./node/... ./rpc/... ./fsm/...
 
+# MUTANT chooses among the broken nodes, which docs/consistency.md lists. A SCALE above 2 suits a slow machine.
 mutants:
 	go test ./cluster-test/mutants -run 'TestCaught/$(MUTANT)' -count 1 -timeout 0 -v -mutants $(if $(SCALE),-time-scale $(SCALE))
 
@@ -68,6 +68,7 @@ archive-%:
 	tar -C bin --owner=0 --group=0 --numeric-owner -czf dist/$(name).tar.gz $(name)
 
 lint:
+	go vet ./...
 	golangci-lint run
 
 lint-js: $(CLIENTS)/node_modules
