@@ -23,8 +23,10 @@ test: $(if $(shell command -v npm),$(CLIENTS)/node_modules)
 $(CLIENTS)/node_modules: $(CLIENTS)/package-lock.json
 	npm ci --prefix $(CLIENTS) --ignore-scripts --no-audit --no-fund --loglevel=error
 
+# By default, the packages whose tests run whole nodes or share state between goroutines. RACE=./node/... takes longer.
+RACE ?= ./node $(addprefix ./node/internal/,batch counts httpserver join linkcache links raftstore visit) ./rpc/peer
 race:
-	CGO_ENABLED=1 go test -race -short ./node/... ./rpc/... ./fsm/...
+	CGO_ENABLED=1 go test -race -short -vet=off $(RACE)
 
 # MUTANT chooses among the broken nodes, which docs/consistency.md lists. A SCALE above 2 suits a slow machine.
 mutants:

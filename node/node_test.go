@@ -14,12 +14,12 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
-	"go.uber.org/goleak"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/store"
 	"github.com/punt/punt/node"
+	"github.com/punt/punt/node/internal/leaktest"
 	"github.com/punt/punt/node/internal/nodetest"
 	"github.com/punt/punt/rpc/api"
 	"github.com/punt/punt/rpc/client"
@@ -28,14 +28,7 @@ import (
 
 const anyPort = "127.0.0.1:0"
 
-// Nothing can stop these two of fasthttp's. One keeps the Date header for the whole process, and the other ends within
-// ten seconds of its server.
-var fasthttpSleepers = []goleak.Option{
-	goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.updateServerDate.func1"),
-	goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.(*workerPool).Start.func2"),
-}
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m, fasthttpSleepers...) }
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -84,7 +77,7 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 	}
 	// One more node is closed while it still waits to join.
 	c.Stop(c.Add())
-	goleak.VerifyNone(t, fasthttpSleepers...)
+	check(t, leaktest.Find())
 }
 
 func TestANewerFormatIsRefusedAndLeftAsItIs(t *testing.T) {

@@ -12,12 +12,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
-	"go.uber.org/goleak"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/topology"
 	"github.com/punt/punt/fsm/visits"
+	"github.com/punt/punt/node/internal/leaktest"
 )
 
 const (
@@ -25,12 +25,7 @@ const (
 	iPhone  = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Version/17.5 Mobile/15E148 Safari/604.1"
 )
 
-func TestMain(m *testing.M) {
-	// Of the visits port's goroutines, fasthttp never stops the first, and the second only after its sleep.
-	goleak.VerifyTestMain(m,
-		goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.updateServerDate.func1"),
-		goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.(*workerPool).Start.func2"))
-}
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 // groups models three shard groups as AddCounts sees them, behind a network that can misbehave.
 type groups struct {

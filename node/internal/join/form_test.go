@@ -15,15 +15,15 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"go.uber.org/goleak"
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/node/internal/datadir"
+	"github.com/punt/punt/node/internal/leaktest"
 	"github.com/punt/punt/rpc/peer"
 	"github.com/punt/punt/rpc/peerpb"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 func must[T any](v T, err error) T {
 	if err != nil {
