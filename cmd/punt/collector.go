@@ -21,9 +21,13 @@ func tuneCollector(cacheBytes int64) (stop func()) {
 	var following sync.WaitGroup
 	following.Go(func() {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		for {
+		for limit := int64(0); ; {
 			metrics.Read(live)
-			debug.SetMemoryLimit(memoryLimit(cacheBytes, int64(live[0].Value.Uint64())))
+			// Setting it stops the world.
+			if next := memoryLimit(cacheBytes, int64(live[0].Value.Uint64())); next != limit {
+				limit = next
+				debug.SetMemoryLimit(limit)
+			}
 			select {
 			case <-done:
 				return

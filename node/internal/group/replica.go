@@ -136,7 +136,7 @@ func (r *Replica) raftConfig() *raft.Config {
 	c.ElectionTimeout = c.HeartbeatTimeout
 	c.LeaderLeaseTimeout = c.HeartbeatTimeout
 	// How late an idle follower hears of a commit. Whoever cannot wait that long proposes an empty entry.
-	c.CommitTimeout = c.HeartbeatTimeout / 2
+	c.CommitTimeout = c.HeartbeatTimeout
 	c.MaxAppendEntries = 16
 	c.BatchApplyCh = true
 	// Raft's own shutdown can leave a hole in what the state machine gets; stop closes that first.

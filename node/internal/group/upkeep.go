@@ -54,7 +54,7 @@ func (r *Replica) snapshot(keep uint64) {
 // watch looks out for the two ways in which a replica can stop working without failing.
 func (r *Replica) watch() {
 	overdue := 0
-	for clock.Sleep(r.ctx, time.Second) {
+	for clock.Sleep(r.ctx, clock.UntilBeat(time.Now(), 960*time.Millisecond)) {
 		// A write that a pause of the whole process held up looks overdue too, but ends soon after the pause does.
 		if limit := r.set.Timing.Of(hungDisk); r.entries.Writing() <= limit {
 			overdue = 0
