@@ -148,10 +148,11 @@ func (n *lone) crowd() {
 	n.awaitVisits(code, referrers)
 }
 
+// awaitVisits asks the series, since a link with max_visits shows a visit before its counts have it.
 func (n *lone) awaitVisits(code string, visits float64) {
 	check(n.t, harness.Eventually(func() error {
-		if link := n.get("/api/v1/links/" + code).(map[string]any); link["visits"] != visits {
-			return fmt.Errorf("want %v visits in %v", visits, link)
+		if stats := n.get("/api/v1/stats/" + code).(map[string]any); stats["last_hour"] != visits {
+			return fmt.Errorf("want %v visits in %v", visits, stats)
 		}
 		return nil
 	}))
