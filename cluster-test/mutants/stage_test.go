@@ -142,13 +142,12 @@ func (s *stage) awaitStatus(n *harness.Node, what string, test func(*api.Cluster
 	})
 }
 
-// awaitLevel waits until every replica holds a lease, and a shard group's have all applied as much. Meta's need not: asking
-// a follower for the status can itself add an entry there.
+// awaitLevel waits until every replica holds a lease, and has applied as much as its leader.
 func (s *stage) awaitLevel() {
 	s.t.Helper()
 	s.awaitStatus(s.Node(0), "the replicas are level", func(status *api.Cluster) bool {
 		return !slices.ContainsFunc(status.Groups, func(g api.Group) bool {
-			return slices.ContainsFunc(g.Replicas, func(r api.Replica) bool { return !r.CaughtUp || g.ID != meta && *r.Lag > 0 })
+			return slices.ContainsFunc(g.Replicas, func(r api.Replica) bool { return !r.CaughtUp || *r.Lag > 0 })
 		})
 	})
 }

@@ -370,8 +370,10 @@ func (x *TermReply) GetTerm() uint64 {
 }
 
 type FloorReply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// For meta, a revision that has every update up to the index; 0 if the leader has not applied that far.
+	Revision      uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -409,6 +411,13 @@ func (*FloorReply) Descriptor() ([]byte, []int) {
 func (x *FloorReply) GetIndex() uint64 {
 	if x != nil {
 		return x.Index
+	}
+	return 0
+}
+
+func (x *FloorReply) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
 	}
 	return 0
 }
@@ -1211,10 +1220,11 @@ const file_rpc_peerpb_groups_proto_rawDesc = "" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\"\x1f\n" +
 	"\tTermReply\x12\x12\n" +
-	"\x04term\x18\x01 \x01(\x04R\x04term\"\"\n" +
+	"\x04term\x18\x01 \x01(\x04R\x04term\">\n" +
 	"\n" +
 	"FloorReply\x12\x14\n" +
-	"\x05index\x18\x01 \x01(\x04R\x05index\"<\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\"<\n" +
 	"\x0eProposeRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x14\n" +
 	"\x05batch\x18\x02 \x01(\fR\x05batch\":\n" +

@@ -40,7 +40,11 @@ func (s *Set) Floor(ctx context.Context, req *peerpb.GroupRequest) (*peerpb.Floo
 		return nil, err
 	}
 	index, err := l.floor(ctx)
-	return &peerpb.FloorReply{Index: index}, err
+	reply := &peerpb.FloorReply{Index: index}
+	if l.meta != nil && l.progress.Load().applied >= index {
+		reply.Revision = l.Meta().Revision
+	}
+	return reply, err
 }
 
 // Applied implements peerpb.GroupsServer.

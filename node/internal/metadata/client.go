@@ -75,7 +75,7 @@ func (c *Client) Held(now time.Duration) *meta.State {
 	return nil
 }
 
-// Confirmed returns a state that has everything that was committed before the call.
+// Confirmed returns a state that has every update that was committed before the call.
 func (c *Client) Confirmed(ctx context.Context) (*meta.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.router.Scaled(confirmWait))
 	defer cancel()
@@ -111,19 +111,23 @@ func (c *Client) confirm(ctx context.Context, readers []struct{}) ([]*meta.State
 	return states, nil
 }
 
-// catchUp waits for the node's replica to apply an index. A follower hears of a commit with the next entry, so if the
-// wait is not over at once, it asks for an empty one.
-func (c *Client) catchUp(ctx context.Context, replica *group.Replica, index uint64) error {
+// catchUp waits for the node's replica to have every update up to a floor. A follower hears of a commit with the next
+// entry, so if the wait is not over at once, it asks for an empty one.
+func (c *Client) catchUp(ctx context.Context, replica *group.Replica, floor *peerpb.FloorReply) error {
+	// Waiting for entries that change nothing would have each empty one call for the next.
+	if floor.Revision > 0 && replica.Meta().Revision >= floor.Revision {
+		return nil
+	}
 	moment, cancel := context.WithTimeout(ctx, 2*time.Millisecond)
 	defer cancel()
-	if replica.WaitApplied(moment, index) == nil {
+	if replica.WaitApplied(moment, floor.Index) == nil {
 		return nil
 	}
 	if leader := replica.Leader(); leader != "" {
 		// Without it the wait is only longer.
 		_, _ = c.set.Client(leader).Propose(ctx, &peerpb.ProposeRequest{Group: topology.Meta})
 	}
-	return replica.WaitApplied(ctx, index)
+	return replica.WaitApplied(ctx, floor.Index)
 }
 
 // Update applies what decide makes of the newest state, and returns once every node has it or has lost its lease. Decide
@@ -132,7 +136,9 @@ func (c *Client) Update(ctx context.Context, decide func(*meta.State) (*pb.Updat
 	index, err := c.update(ctx, decide)
 	if err == nil && index == 0 {
 		// The caller may be repeating an update whose wait was cut short, and is about to say that it took effect.
-		index, err = c.router.Floor(ctx, topology.Meta)
+		var floor *peerpb.FloorReply
+		floor, err = c.router.Floor(ctx, topology.Meta)
+		index = floor.GetIndex()
 	}
 	if err != nil {
 		return err

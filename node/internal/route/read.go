@@ -134,14 +134,14 @@ func coverOnce(answers []*pb.Answer) bool {
 }
 
 // Floor asks a group's leader for an index that covers every write that has returned.
-func (r *Router) Floor(ctx context.Context, id uint32) (uint64, error) {
+func (r *Router) Floor(ctx context.Context, id uint32) (*peerpb.FloorReply, error) {
 	var reply *peerpb.FloorReply
 	_, err := r.path(id).atLeader(ctx, r.Scaled(firstPatience), func(ctx context.Context, leader peerpb.GroupsClient, o grpc.CallOption) (err error) {
 		reply, err = leader.Floor(ctx, &peerpb.GroupRequest{Group: id}, o)
 		return err
 	})
 	if err != nil {
-		return 0, unavailable(err)
+		return nil, unavailable(err)
 	}
-	return reply.Index, nil
+	return reply, nil
 }
