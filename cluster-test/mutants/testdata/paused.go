@@ -14,8 +14,8 @@ import (
 )
 
 // newPausedRaft is raft.NewRaft with pause points between Raft and the replica.
-func (r *Replica) newPausedRaft(c *raft.Config, a *applier, log raft.LogStore, ballot raft.StableStore, snapshots raft.SnapshotStore, t *transport) (*raft.Raft, error) {
-	return raft.NewRaft(c, pausedApplier{a}, pausedLog{log, r}, ballot, snapshots, pausedTransport{t})
+func (r *Replica) newPausedRaft(c *raft.Config, a *applier, log raftstore.LogStore, ballot raft.StableStore, snapshots raft.SnapshotStore, t *transport) (*raft.Raft, error) {
+	return raft.NewRaft(c, pausedApplier{a}, pausedLog{log, r, pause.Store}, ballot, snapshots, pausedTransport{t})
 }
 
 type pausedApplier struct{ *applier }
@@ -27,28 +27,19 @@ func (a pausedApplier) ApplyBatch(logs []*raft.Log) []any {
 }
 
 type pausedLog struct {
-	raft.LogStore
+	raftstore.LogStore
 	replica *Replica
+	point   pause.Point
 }
 
 func (l pausedLog) StoreLogs(entries []*raft.Log) error {
-	_ = pause.At(l.replica.ctx, pause.Store, l.replica.id)
+	_ = pause.At(l.replica.ctx, l.point, l.replica.id)
 	return l.LogStore.StoreLogs(entries)
 }
 
 func (r *Replica) openPausedDisk(path string) (raftstore.LogStore, error) {
 	disk, err := r.set.OpenLog(path)
-	return pausedDisk{disk, r}, err
-}
-
-type pausedDisk struct {
-	raftstore.LogStore
-	replica *Replica
-}
-
-func (d pausedDisk) StoreLogs(entries []*raft.Log) error {
-	_ = pause.At(d.replica.ctx, pause.Sync, d.replica.id)
-	return d.LogStore.StoreLogs(entries)
+	return pausedLog{disk, r, pause.Sync}, err
 }
 
 type pausedTransport struct{ *transport }
