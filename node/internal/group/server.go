@@ -121,18 +121,18 @@ func (s *Set) Read(ctx context.Context, req *peerpb.ReadRequest) (*peerpb.ReadRe
 
 // Peek implements peerpb.GroupsServer.
 func (s *Set) Peek(_ context.Context, req *peerpb.PeekRequest) (*peerpb.PeekReply, error) {
-	r := s.Replica(req.Group)
+	r, now := s.Replica(req.Group), s.Clock.Elapsed()
 	switch {
 	case r == nil || r.shard == nil:
 		return nil, errNoReplica()
 	case req.Stale:
 		answer, err := r.shard.Query(&pb.Query{Kind: &pb.Query_GetLink{GetLink: &pb.GetLink{Domain: req.Domain, Code: req.Code}}})
 		return &peerpb.PeekReply{Link: answer.GetLink()}, err
-	case !r.Leased():
+	case !r.LeasedAt(now):
 		// Another replica may hold a lease.
 		return nil, r.refuse(peerpb.Refusal_NOT_LEADER)
 	}
-	return &peerpb.PeekReply{Link: r.Hit(s.Clock.Elapsed(), topology.LinkSlot(req.Domain, req.Code), req.Domain, req.Code)}, nil
+	return &peerpb.PeekReply{Link: r.Hit(now, topology.LinkSlot(req.Domain, req.Code), req.Domain, req.Code)}, nil
 }
 
 // Reconfigure implements peerpb.GroupsServer.
