@@ -1,6 +1,7 @@
 package readme
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -74,11 +76,27 @@ func TestLinksBetweenPages(t *testing.T) {
 		}
 	}
 	for _, page := range append(pages, readme) {
-		prose := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(read(t, page), "")
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(prose, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(prose(t, page), -1) {
+			target, anchor := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page))), link[2]
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s links to %s, which is not there", filepath.Base(page), link[1])
+			} else if anchor != "" && !slices.Contains(anchors(prose(t, target)), anchor) {
+				t.Errorf("%s links to #%s, and %s has no such heading", filepath.Base(page), anchor, filepath.Base(target))
 			}
 		}
 	}
+}
+
+// prose returns a page without its blocks of code.
+func prose(t *testing.T, path string) string {
+	return regexp.MustCompile("(?s)```.*?```").ReplaceAllString(read(t, path), "")
+}
+
+// anchors returns the names by which a link reaches a page's headings: in lower case, with hyphens and no punctuation.
+func anchors(page string) (names []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
 }
