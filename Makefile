@@ -5,7 +5,7 @@ CLIENTS := cluster-test/clients
 # The directories whose npm packages the tests use.
 NPM := $(CLIENTS) node/internal/front/web/testdata node/internal/service/visitor/testdata
 
-.PHONY: build run test check race mutants bench jepsen soak damage apidiff deb dist lint lint-js generate
+.PHONY: build run test check race mutants bench jepsen soak damage fuzz fixture apidiff deb dist lint lint-js generate
 
 build:
 	go build -o bin/punt ./cmd/punt
@@ -55,6 +55,11 @@ damage:
 
 soak:
 	$(MAKE) jepsen SEEDS=20 TIME=90s JOBS=2
+
+# Writes the fixture of the newest format, in place of the one that is there, and tests it. It needs gofakes3 on PATH.
+fixture:
+	go test ./cluster-test/release -run '^TestWriteFixture$$' -count=1 -write
+	go test ./cluster-test/release -run '^(TestEveryFormatOpens|TestTheNewestFixture)' -count=1
 
 # A release is named by its tag, such as v1.0.0. Debian needs a version to start with a digit.
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0)

@@ -1,28 +1,20 @@
 package release
 
 import (
-	"archive/zip"
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
-
 	"github.com/punt/punt/fsm/store"
 	"github.com/punt/punt/node"
-	"github.com/punt/punt/rpc/api"
 )
 
 // released is the newest format that a release has written. A format gets its fixture when it is released, since until
 // then it may change. Only store.Format may be without one.
-const released = 1
+const released = 2
 
 func TestEveryFormatOpens(t *testing.T) {
 	t.Parallel()
@@ -30,55 +22,79 @@ func TestEveryFormatOpens(t *testing.T) {
 		t.Fatalf("format %d is the last released, and %d the newest, but the fixtures are %v", released, store.Format, fixtures)
 	}
 	for format := 1; format <= released; format++ {
-		fixture := fmt.Sprint("testdata/format", format)
-		var want expected
-		check(t, json.Unmarshal([]byte(read(fixture, expectedFile)), &want))
-		archive := must(zip.OpenReader(fixture + "/" + dataFile))
-		dir := t.TempDir()
-		check(t, os.CopyFS(dir, archive))
-		check(t, archive.Close())
-		adminKey := read(dir, "admin.key")
-
-		t.Run(fmt.Sprint("data directory ", format), func(t *testing.T) {
-			n := startLone(t, node.Config{DataDir: dir, Clock: clockAt(want.Now)})
+		fixture, want := readFixture(t, format)
+		run := func(name string, test func(t *testing.T, dir string, clock *stillClock)) {
+			t.Run(fmt.Sprint(name, " ", format), func(t *testing.T) {
+				t.Parallel()
+				test(t, unzip(t, fixture), clockAt(want.Now))
+			})
+		}
+		run("data directory", func(t *testing.T, dir string, clock *stillClock) {
+			n := startLone(t, node.Config{DataDir: dir, Clock: clock, WebhookAllow: loopback})
+			n.gives(want.Local)
 			n.holds(want)
 			if got := n.nextCode(); got != want.NextCode {
 				t.Errorf("the next code is %s, want %s", got, want.NextCode)
 			}
+			if format >= 2 {
+				n.obeysLocalRecords(want)
+				n.obeysFormat2(want)
+				n.ages(clock, want)
+			}
 		})
-		t.Run(fmt.Sprint("backup ", format), func(t *testing.T) {
+		run("backup", func(t *testing.T, dir string, clock *stillClock) {
 			file := []byte(read(fixture, backupFile))
 			if got := named(frames(t, file)); !covers(got, want.Frames) {
 				t.Errorf("the file reads as %v", got)
 			}
 			// A restore keeps the cluster's own admin, which matches the fixture's if it is made at the same time.
-			clock := clockAt(founded)
+			clock.now.Store(founded.UnixNano())
 			n := startLone(t, node.Config{DataDir: t.TempDir(), Clock: clock, Groups: 1})
 			clock.now.Store(want.Now.UnixNano())
 			own := must(n.client.Keys(t.Context())).Keys[0].ID
-			must(n.client.Restore(t.Context(), bytes.NewReader(file), int64(len(file)), func(api.RestoreProgress) {}))
+			n.restore(file)
 			n.call("DELETE /api/v1/keys/"+own, "", http.StatusNoContent)
-			n.useKey(adminKey)
+			n.useKey(read(dir, "admin.key"))
 			n.holds(want)
+			if format >= 2 {
+				n.obeysFormat2(want)
+				n.ages(clock, want)
+			}
 		})
+		if format >= 2 {
+			run("unexported records", func(t *testing.T, dir string, clock *stillClock) {
+				check(t, startLone(t, node.Config{DataDir: dir, Clock: clock}).Close())
+				keeps(t, named(unexported(t, dir)), want.Unexported)
+			})
+			run("certificates", servesCertificates)
+		}
+	}
+}
+
+// keeps checks that each wanted record is among those that were read.
+func keeps(t *testing.T, got, want []any) {
+	for _, record := range want {
+		if !slices.ContainsFunc(got, func(g any) bool { return covers(g, record) }) {
+			t.Errorf("this is lost or changed: %v", record)
+		}
+	}
+}
+
+// gives checks the API's answer for each path.
+func (a *admin) gives(replies map[string]any) {
+	for path, reply := range replies {
+		if got := a.get("/api/v1/" + path); !covers(got, reply) {
+			a.t.Errorf("%s:\n got %v\nwant %v", path, got, reply)
+		}
 	}
 }
 
 // holds checks each record of a fixture, what the API makes of it, and that it still has its effect.
 func (a *admin) holds(want expected) {
 	t := a.t
-	got := named(frames(t, a.backup()))
 	// A header describes its own file, and the settings in it are among the replies.
-	for _, frame := range want.Frames[1:] {
-		if !slices.ContainsFunc(got, func(g any) bool { return covers(g, frame) }) {
-			t.Errorf("this is lost or changed: %v", frame)
-		}
-	}
-	for path, reply := range want.Replies {
-		if got := a.get("/api/v1/" + path); !covers(got, reply) {
-			t.Errorf("%s:\n got %v\nwant %v", path, got, reply)
-		}
-	}
+	keeps(t, named(frames(t, a.backup())), want.Frames[1:])
+	a.gives(want.Replies)
 
 	a.relax()
 	for _, r := range want.Repeats {
@@ -113,39 +129,4 @@ func covers(got, want any) bool {
 		return slices.EqualFunc(items, want, covers)
 	}
 	return got == want
-}
-
-// A field that is added to a record fails this test until the generator fills it in.
-func TestTheNewestFixtureFillsEveryField(t *testing.T) {
-	if released < store.Format {
-		t.Skipf("format %d is not released, so it has no fixture yet", store.Format)
-	}
-	filled := map[protoreflect.FullName]bool{
-		// No backup has these.
-		"punt.fsm.Link.intent": true, "punt.fsm.Record.mark": true,
-	}
-	var note func(m protoreflect.Message)
-	note = func(m protoreflect.Message) {
-		for i, fields := 0, m.Descriptor().Fields(); i < fields.Len(); i++ {
-			field := fields.Get(i)
-			filled[field.FullName()] = filled[field.FullName()] || m.Has(field)
-			switch {
-			case field.Message() == nil || !m.Has(field):
-			case field.IsList():
-				for j, list := 0, m.Get(field).List(); j < list.Len(); j++ {
-					note(list.Get(j).Message())
-				}
-			default:
-				note(m.Get(field).Message())
-			}
-		}
-	}
-	for _, frame := range frames(t, []byte(read(fmt.Sprint("testdata/format", store.Format), backupFile))) {
-		note(frame.ProtoReflect())
-	}
-	for _, name := range slices.Sorted(maps.Keys(filled)) {
-		if !filled[name] {
-			t.Errorf("no record has %s", name)
-		}
-	}
 }
