@@ -24,6 +24,13 @@ const maxAuthorityBytes = 512
 // NormalizeURL returns a target as the WHATWG URL standard serializes it, which is where a browser would go. Its
 // scheme must be http, https or one of schemes.
 func NormalizeURL(raw string, schemes ...string) (string, error) {
+	if isPlainURL(raw) {
+		return raw, nil
+	}
+	return parseURL(raw, schemes)
+}
+
+func parseURL(raw string, schemes []string) (string, error) {
 	text := strings.TrimFunc(raw, isPadding)
 	if err := screenURL(text, schemes); err != nil {
 		return "", err
@@ -85,8 +92,7 @@ func screenURL(text string, schemes []string) error {
 
 // looksLikeScheme tells "ftp://…" and "mailto:…" from "example.com" and "localhost:8080".
 func looksLikeScheme(before, after string) bool {
-	const letters = "abcdefghijklmnopqrstuvwxyz"
-	return before != "" && len(before) <= 32 && strings.Trim(before, letters+"+-") == "" &&
+	return before != "" && len(before) <= 32 && strings.Trim(before, lowerCase+"+-") == "" &&
 		after != "" && (after[0] < '0' || after[0] > '9')
 }
 
