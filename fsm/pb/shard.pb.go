@@ -163,7 +163,10 @@ type Create struct {
 	// The link is being restored from a backup, so it causes no event. Since format 2.
 	Restored bool `protobuf:"varint,4,opt,name=restored,proto3" json:"restored,omitempty"`
 	// Also answer TAKEN if a stored code differs from the link's only in ASCII case. Since format 2.
-	AnyCase       bool `protobuf:"varint,10,opt,name=any_case,json=anyCase,proto3" json:"any_case,omitempty"`
+	AnyCase bool `protobuf:"varint,10,opt,name=any_case,json=anyCase,proto3" json:"any_case,omitempty"`
+	// A claim to store together with the link, which becomes the claim's link. If the claim's key is taken, or the group
+	// cannot write to its slot, the answer is CONFLICT and neither is stored. Since format 2.
+	Claim         *Claim `protobuf:"bytes,11,opt,name=claim,proto3" json:"claim,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -224,6 +227,13 @@ func (x *Create) GetAnyCase() bool {
 		return x.AnyCase
 	}
 	return false
+}
+
+func (x *Create) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
 }
 
 // Change is the INTENT of an edit or a delete. It answers OK with Result.intent; NOT_FOUND; CONFLICT if the stored link
@@ -1007,13 +1017,14 @@ var File_fsm_pb_shard_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_shard_proto_rawDesc = "" +
 	"\n" +
-	"\x12fsm/pb/shard.proto\x12\bpunt.fsm\x1a\x13fsm/pb/counts.proto\x1a\x14fsm/pb/journal.proto\x1a\x11fsm/pb/link.proto\"\x8d\x01\n" +
+	"\x12fsm/pb/shard.proto\x12\bpunt.fsm\x1a\x13fsm/pb/counts.proto\x1a\x14fsm/pb/journal.proto\x1a\x11fsm/pb/link.proto\"\xb4\x01\n" +
 	"\x06Create\x12\"\n" +
 	"\x04link\x18\x01 \x01(\v2\x0e.punt.fsm.LinkR\x04link\x12(\n" +
 	"\x06counts\x18\x02 \x01(\v2\x10.punt.fsm.CountsR\x06counts\x12\x1a\n" +
 	"\brestored\x18\x04 \x01(\bR\brestored\x12\x19\n" +
 	"\bany_case\x18\n" +
-	" \x01(\bR\aanyCase\"\xb1\x01\n" +
+	" \x01(\bR\aanyCase\x12%\n" +
+	"\x05claim\x18\v \x01(\v2\x0f.punt.fsm.ClaimR\x05claim\"\xb1\x01\n" +
 	"\x06Change\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x18\n" +
@@ -1118,8 +1129,8 @@ var file_fsm_pb_shard_proto_goTypes = []any{
 	(*SlotState)(nil),    // 14: punt.fsm.SlotState
 	(*Link)(nil),         // 15: punt.fsm.Link
 	(*Counts)(nil),       // 16: punt.fsm.Counts
-	(*Cause)(nil),        // 17: punt.fsm.Cause
-	(*Claim)(nil),        // 18: punt.fsm.Claim
+	(*Claim)(nil),        // 17: punt.fsm.Claim
+	(*Cause)(nil),        // 18: punt.fsm.Cause
 	(*Mark)(nil),         // 19: punt.fsm.Mark
 	(*LinkCounts)(nil),   // 20: punt.fsm.LinkCounts
 	(*VisitBlock)(nil),   // 21: punt.fsm.VisitBlock
@@ -1128,28 +1139,29 @@ var file_fsm_pb_shard_proto_goTypes = []any{
 var file_fsm_pb_shard_proto_depIdxs = []int32{
 	15, // 0: punt.fsm.Create.link:type_name -> punt.fsm.Link
 	16, // 1: punt.fsm.Create.counts:type_name -> punt.fsm.Counts
-	15, // 2: punt.fsm.Change.link:type_name -> punt.fsm.Link
-	17, // 3: punt.fsm.Change.cause:type_name -> punt.fsm.Cause
-	15, // 4: punt.fsm.AddVersion.link:type_name -> punt.fsm.Link
-	18, // 5: punt.fsm.SwapClaim.claim:type_name -> punt.fsm.Claim
-	19, // 6: punt.fsm.AddCounts.mark:type_name -> punt.fsm.Mark
-	20, // 7: punt.fsm.AddCounts.links:type_name -> punt.fsm.LinkCounts
-	21, // 8: punt.fsm.AddCounts.block:type_name -> punt.fsm.VisitBlock
-	22, // 9: punt.fsm.Sweep.changes:type_name -> punt.fsm.Trim
-	22, // 10: punt.fsm.Sweep.visits:type_name -> punt.fsm.Trim
-	0,  // 11: punt.fsm.MoveStep.kind:type_name -> punt.fsm.MoveStep.Kind
-	13, // 12: punt.fsm.MoveStep.records:type_name -> punt.fsm.Record
-	15, // 13: punt.fsm.Record.link:type_name -> punt.fsm.Link
-	16, // 14: punt.fsm.Record.counts:type_name -> punt.fsm.Counts
-	18, // 15: punt.fsm.Record.claim:type_name -> punt.fsm.Claim
-	19, // 16: punt.fsm.Record.mark:type_name -> punt.fsm.Mark
-	15, // 17: punt.fsm.Record.earlier:type_name -> punt.fsm.Link
-	1,  // 18: punt.fsm.SlotState.phase:type_name -> punt.fsm.SlotState.Phase
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	17, // 2: punt.fsm.Create.claim:type_name -> punt.fsm.Claim
+	15, // 3: punt.fsm.Change.link:type_name -> punt.fsm.Link
+	18, // 4: punt.fsm.Change.cause:type_name -> punt.fsm.Cause
+	15, // 5: punt.fsm.AddVersion.link:type_name -> punt.fsm.Link
+	17, // 6: punt.fsm.SwapClaim.claim:type_name -> punt.fsm.Claim
+	19, // 7: punt.fsm.AddCounts.mark:type_name -> punt.fsm.Mark
+	20, // 8: punt.fsm.AddCounts.links:type_name -> punt.fsm.LinkCounts
+	21, // 9: punt.fsm.AddCounts.block:type_name -> punt.fsm.VisitBlock
+	22, // 10: punt.fsm.Sweep.changes:type_name -> punt.fsm.Trim
+	22, // 11: punt.fsm.Sweep.visits:type_name -> punt.fsm.Trim
+	0,  // 12: punt.fsm.MoveStep.kind:type_name -> punt.fsm.MoveStep.Kind
+	13, // 13: punt.fsm.MoveStep.records:type_name -> punt.fsm.Record
+	15, // 14: punt.fsm.Record.link:type_name -> punt.fsm.Link
+	16, // 15: punt.fsm.Record.counts:type_name -> punt.fsm.Counts
+	17, // 16: punt.fsm.Record.claim:type_name -> punt.fsm.Claim
+	19, // 17: punt.fsm.Record.mark:type_name -> punt.fsm.Mark
+	15, // 18: punt.fsm.Record.earlier:type_name -> punt.fsm.Link
+	1,  // 19: punt.fsm.SlotState.phase:type_name -> punt.fsm.SlotState.Phase
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_fsm_pb_shard_proto_init() }

@@ -2,19 +2,18 @@ package shard
 
 import (
 	"github.com/cockroachdb/pebble/v2"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/store"
+	"github.com/punt/punt/fsm/topology"
 )
 
 func readClaim(r pebble.Reader, key []byte) (*pb.Claim, error) {
-	claim := &pb.Claim{}
-	if found, err := store.Get(r, claimKey(key), claim); !found {
-		return nil, err
+	claim, err := store.Find[pb.Claim](r, claimKey(key))
+	if claim != nil {
+		claim.Key = key
 	}
-	claim.Key = key
-	return claim, nil
+	return claim, err
 }
 
 func (w writer) swapClaim(c *pb.SwapClaim) (*pb.Result, error) {
@@ -29,6 +28,17 @@ func (w writer) swapClaim(c *pb.SwapClaim) (*pb.Result, error) {
 		return result(pb.Status_CONFLICT)
 	}
 	return &pb.Result{}, w.replaceClaim(c.Key, old, c.Claim)
+}
+
+// mayClaim returns OK if a claim that comes with a pb.Create can be stored.
+func (w writer) mayClaim(c *pb.Claim) (pb.Status, error) {
+	if len(c.Key) == 0 || c.Token == 0 {
+		return pb.Status_INVALID, nil
+	}
+	if old, err := readClaim(w.batch, c.Key); old != nil || err != nil || !w.slots.writable(topology.ClaimSlot(c.Key)) {
+		return pb.Status_CONFLICT, err
+	}
+	return pb.Status_OK, nil
 }
 
 // putClaim stores next under a key, whatever claim is there now. If next is nil, it deletes that claim.
@@ -47,9 +57,9 @@ func (w writer) replaceClaim(key []byte, old, next *pb.Claim) error {
 	if next == nil {
 		return w.batch.Delete(claimKey(key), nil)
 	}
-	value := proto.CloneOf(next)
-	value.Key = nil
-	return store.Put(w.batch, claimKey(key), value)
+	defer func(own []byte) { next.Key = own }(next.Key)
+	next.Key = nil
+	return store.Put(w.batch, claimKey(key), next)
 }
 
 func claimIndexKeys(key []byte, c *pb.Claim) [][]byte {

@@ -2,7 +2,6 @@ package shard
 
 import (
 	"github.com/cockroachdb/pebble/v2"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/store"
@@ -26,20 +25,15 @@ func readLink(r pebble.Reader, n Name) (*pb.Link, error) {
 	if !n.valid() {
 		return nil, nil
 	}
-	link := &pb.Link{}
-	if found, err := store.Get(r, n.key(kindLink), link); !found {
-		return nil, err
+	link, err := store.Find[pb.Link](r, n.key(kindLink))
+	if link != nil {
+		link.Domain, link.Code = n.Domain, n.Code
 	}
-	link.Domain, link.Code = n.Domain, n.Code
-	return link, nil
+	return link, err
 }
 
 func readCounts(r pebble.Reader, n Name) (*pb.Counts, error) {
-	counts := &pb.Counts{}
-	if found, err := store.Get(r, n.key(kindCounts), counts); !found {
-		return nil, err
-	}
-	return counts, nil
+	return store.Find[pb.Counts](r, n.key(kindCounts))
 }
 
 func readRecord(r pebble.Reader, n Name) (rec record, err error) {
@@ -93,6 +87,12 @@ func (w writer) create(c *pb.Create) (*pb.Result, error) {
 	if !n.valid() || c.Link.Origin == 0 {
 		return result(pb.Status_INVALID)
 	}
+	withClaim := c.Claim != nil && w.format >= 2
+	if withClaim {
+		if status, err := w.mayClaim(c.Claim); status != pb.Status_OK || err != nil {
+			return &pb.Result{Status: status}, err
+		}
+	}
 	switch old, err := readLink(w.batch, n); {
 	case err != nil:
 		return nil, err
@@ -106,7 +106,13 @@ func (w writer) create(c *pb.Create) (*pb.Result, error) {
 			return &pb.Result{Status: pb.Status_TAKEN}, err
 		}
 	}
-	rec := record{link: proto.CloneOf(c.Link)}
+	if withClaim {
+		c.Claim.Link = c.Link
+		if err := w.replaceClaim(c.Claim.Key, nil, c.Claim); err != nil {
+			return nil, err
+		}
+	}
+	rec := record{link: c.Link}
 	rec.link.Intent = 0
 	if c.Counts != nil {
 		rec.counts = &pb.Counts{}

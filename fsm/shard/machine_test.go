@@ -37,6 +37,33 @@ func TestMalformedCommandsChangeNothing(t *testing.T) {
 	}
 }
 
+func TestACreateStoresItsLinkAndItsClaimOrNeither(t *testing.T) {
+	r := seeded(t)
+	create := func(want pb.Status, code, key string, origin uint64) {
+		t.Helper()
+		before, l := r.dump(0), newLink(code)
+		l.Origin = origin
+		r.must(want, &pb.Create{Link: l, Claim: &pb.Claim{Key: []byte(key), Token: 1, Done: true, ExpiresAt: 10}})
+		if want != pb.Status_OK {
+			equal(t, "store unchanged", slices.Equal(r.dump(0), before), true)
+			return
+		}
+		claim := r.ask(&pb.GetClaim{Key: []byte(key)}).Claim
+		equal(t, "the claim's link", claim.GetDone() && proto.Equal(claim.Link, l), true)
+		equal(t, "the link", proto.Equal(r.ask(&pb.GetLink{Code: code}).Link, l), true)
+	}
+	create(pb.Status_OK, "a", "first", 1)
+	create(pb.Status_CONFLICT, "b", "first", 2)
+	create(pb.Status_TAKEN, "a", "second", 2)
+	create(pb.Status_INVALID, "b", "", 2)
+	r.must(pb.Status_OK, step(1, pb.MoveStep_FREEZE, []uint32{topology.ClaimSlot([]byte("moving"))}))
+	create(pb.Status_CONFLICT, "b", "moving", 2)
+	create(pb.Status_OK, "b", "second", 2)
+
+	r.must(pb.Status_OK, &pb.Sweep{Now: 20})
+	equal(t, "an expired claim", r.ask(&pb.GetClaim{Key: []byte("first")}).Status, pb.Status_NOT_FOUND)
+}
+
 func TestOnlyTheFirstSeedCounts(t *testing.T) {
 	r := newReplica(t)
 	equal(t, "summary", r.Summary(), Summary{})

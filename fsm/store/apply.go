@@ -14,7 +14,7 @@ import (
 // Machine gives commands their meaning. What it stores must not depend on how entries were grouped into batches. After
 // an error the replica halts, since going on would let it differ from the others.
 type Machine interface {
-	// Apply carries out one command, reading and writing through b.
+	// Apply carries out one command, reading and writing through b. It may change the command.
 	Apply(b *pebble.Batch, at At, c *pb.Command) (*pb.Result, error)
 	// Commit writes b, and then publishes whatever the machine keeps in memory. It needs no sync: the log is the
 	// durable record.

@@ -19,13 +19,18 @@ const (
 	bulkReads = 64
 )
 
+// bulkContext bounds the writes of a batch, which go on if its client hangs up.
+func bulkContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, release := outliveClient(ctx)
+	ctx, cancel := context.WithTimeout(ctx, bulkTimeout)
+	return ctx, func() { cancel(); release() }
+}
+
 // inBulk runs n jobs side by side, and waits for them all. A job's code reads and writes through via as if it were
 // alone. But the writes go out in rounds: once every job has either asked for a write or ended, all those writes are
 // sent together, in the order of the jobs. So a batch of links shares a few log entries.
 func (s *Service) inBulk(ctx context.Context, n int, job func(ctx context.Context, i int, via shards)) {
-	ctx, release := outliveClient(ctx)
-	defer release()
-	ctx, cancel := context.WithTimeout(ctx, bulkTimeout)
+	ctx, cancel := bulkContext(ctx)
 	defer cancel()
 	reads, bytesRead := semaphore.NewWeighted(bulkReads), new(atomic.Int64)
 	running := make([]*bulkJob, n)

@@ -39,6 +39,11 @@ func (s *Service) Create(ctx context.Context, caller Caller, request api.NewLink
 		return nil, false, err
 	}
 	d, refusal := c.draftOf(ctx, request)
+	if l, err := c.createDirectly(ctx, d, t); err != nil {
+		return nil, false, err
+	} else if l != nil {
+		return c.show(&pb.Listed{Link: l}), true, nil
+	}
 	result, err := c.fulfil(ctx, s.router, d, refusal, t)
 	if err != nil {
 		return nil, false, err
@@ -84,22 +89,40 @@ func (s *Service) CreateBatch(ctx context.Context, caller Caller, requests []api
 		}
 	}
 
-	drafts, refusals := c.draftAll(ctx, requests)
-	results := make([]api.BatchResult, len(requests))
-	s.inBulk(ctx, len(requests), func(ctx context.Context, i int, via shards) {
-		var t *ticket
-		if whole != nil {
-			t = &ticket{key: c.claimKey("batch", idempotencyKey, string(whole.request), strconv.Itoa(i))}
-		}
-		result, err := c.fulfil(ctx, via, drafts[i], refusals[i], t)
-		if results[i].Error = problem.From(err); err == nil {
-			results[i].Link = c.show(result.Listed)
-		}
-	})
+	tickets := make([]*ticket, len(requests))
+	for i := 0; whole != nil && i < len(tickets); i++ {
+		tickets[i] = &ticket{key: c.claimKey("batch", idempotencyKey, string(whole.request), strconv.Itoa(i))}
+	}
+	results := c.createAll(ctx, requests, tickets)
 	if claim != nil && claim == proposal && !slices.ContainsFunc(results, mayExist) {
 		w.drop(ctx, claim)
 	}
 	return &api.BatchReply{Results: results}, nil
+}
+
+// createAll makes the links of a batch: first all that a direct create can make, and then the others.
+func (c *call) createAll(ctx context.Context, requests []api.NewLink, tickets []*ticket) []api.BatchResult {
+	drafts, refusals := c.draftAll(ctx, requests)
+	ctx, cancel := bulkContext(ctx)
+	defer cancel()
+	results := make([]api.BatchResult, len(requests))
+	var others []int
+	links, errs := c.createAllDirectly(ctx, drafts, tickets)
+	for i, l := range links {
+		if results[i].Error = problem.From(errs[i]); l != nil {
+			results[i].Link = c.show(&pb.Listed{Link: l})
+		} else if errs[i] == nil {
+			others = append(others, i)
+		}
+	}
+	c.inBulk(ctx, len(others), func(ctx context.Context, job int, via shards) {
+		i := others[job]
+		result, err := c.fulfil(ctx, via, drafts[i], refusals[i], tickets[i])
+		if results[i].Error = problem.From(err); err == nil {
+			results[i].Link = c.show(result.Listed)
+		}
+	})
+	return results
 }
 
 // mayExist reports whether a link of a batch was created, or may have been.

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/punt/punt/fsm/base62"
 	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/fsm/pb"
@@ -25,6 +27,13 @@ type draft struct {
 	counts *pb.Counts
 	// reuse is nil unless equal requests are to share one link. It is then the key of the claim that they share.
 	reuse []byte
+}
+
+// named returns a copy of the draft's link, with this code and a new origin.
+func (d *draft) named(code string) *pb.Link {
+	l := proto.CloneOf(d.link)
+	l.Code, l.Origin = code, random()
+	return l
 }
 
 func (c *call) blankDraft() *draft {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -88,12 +89,21 @@ func (s *script) apply(command *pb.Command) pb.Status {
 		s.claims[string(swap.Key)] = swap.Claim
 	} else if release := command.GetChange(); release != nil {
 		delete(s.links, release.Code)
+	} else if claim := command.GetCreate().Claim; claim != nil && s.claims[string(claim.Key)] != nil {
+		return pb.Status_CONFLICT
 	} else if l := command.GetCreate().Link; s.links[l.Code] == nil {
-		s.links[l.Code] = l
+		if s.links[l.Code] = l; claim != nil {
+			claim.Link, s.claims[string(claim.Key)] = l, claim
+		}
 	} else if s.links[l.Code].Origin != l.Origin {
 		return pb.Status_TAKEN
 	}
 	return pb.Status_OK
+}
+
+// atFormat2 gives the script two groups, and the format in which a create may carry its claim.
+func (s *script) atFormat2() {
+	s.state.Cluster = &pb.Cluster{Format: 2, Groups: []*pb.Group{{}, {Id: 1}, {Id: 2}}, Slots: slices.Repeat([]uint32{1, 2}, topology.Slots/2)}
 }
 
 func (s *script) generated(counter int) string {
@@ -104,6 +114,9 @@ func TestRepeatsMakeOneLinkWhereverAttemptsBreakOff(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s, service := newScript()
 		defer service.Close()
+		if rapid.Bool().Draw(t, "format 2") {
+			s.atFormat2()
+		}
 		for _, counter := range rapid.SliceOfN(rapid.IntRange(0, 5), 0, 4).Draw(t, "codes that were imported") {
 			s.links[s.generated(counter)] = &pb.Link{Origin: 1}
 		}
@@ -125,6 +138,24 @@ func TestRepeatsMakeOneLinkWhereverAttemptsBreakOff(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestACreateWithAKeyTakesOneWriteInTheGroupOfItsClaim(t *testing.T) {
+	for i := range 20 {
+		s, service := newScript()
+		s.atFormat2()
+		s.fates = []fate{applied, notApplied}
+		l, _, err := service.Create(t.Context(), editor, api.NewLink{LongURL: "https://e.example/"}, fmt.Sprint("key", i))
+		if err != nil || len(s.fates) != 1 || len(s.claims) != 1 {
+			t.Fatalf("got %v after %d writes, with the claims %v", err, 2-len(s.fates), s.claims)
+		}
+		for _, claim := range s.claims {
+			if groups := s.state.Cluster.Slots; !claim.Done || groups[topology.ClaimSlot(claim.Key)] != groups[topology.LinkSlot("", l.ShortCode)] {
+				t.Errorf("the claim {%v} is unfinished, or in another group than %s", claim, l.ShortCode)
+			}
+		}
+		service.Close()
+	}
 }
 
 func TestALostReplyIsNotFollowedByASecondCode(t *testing.T) {

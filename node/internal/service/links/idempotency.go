@@ -37,8 +37,8 @@ func (c *call) ticketFor(ctx context.Context, key, kind string, requests []api.N
 	return &ticket{key: c.claimKey("idempotency", key), request: append(sum, kind...)}, err
 }
 
-func (w *writer) proposalFor(t *ticket) *pb.Claim {
-	return &pb.Claim{Key: t.key, Request: t.request, ExpiresAt: w.now.Add(keyLifetime).UnixMicro()}
+func (c *call) proposalFor(t *ticket) *pb.Claim {
+	return &pb.Claim{Key: t.key, Request: t.request, ExpiresAt: c.now.Add(keyLifetime).UnixMicro()}
 }
 
 // matches refuses a request whose idempotency key is claimed by a request with another body.

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/topology"
@@ -72,39 +70,47 @@ func (w *writer) reusable(l *pb.Link) bool {
 }
 
 // candidate returns a copy of the draft's link with a new origin and, unless the caller chose a code, a generated one.
-// It skips generated codes that are reserved, that are somebody's namespace, or whose group is down.
-func (w *writer) candidate(ctx context.Context, d *draft) (*pb.Link, error) {
-	l := proto.CloneOf(d.link)
-	l.Origin = random()
-	for skipped := 0; l.Code == ""; skipped++ {
-		code, err := w.nextCode(ctx, d, skipped == 0)
+// It skips generated codes whose group is down.
+func (c *call) candidate(ctx context.Context, d *draft) (*pb.Link, error) {
+	if d.link.Code != "" {
+		return d.named(d.link.Code), nil
+	}
+	for skipped := 0; ; skipped++ {
+		code, err := c.nextCode(ctx, d, skipped == 0)
 		if err != nil {
 			return nil, notWritten(err)
 		}
 		code = d.prefix + code
-		writable := skipped >= maxSkippedCodes || w.router.Writable(topology.LinkSlot(l.Domain, code))
-		if writable && !link.Reserved(code) && w.namespaceOf(l.Domain, code) == "" {
-			l.Code = code
+		writable := skipped >= maxSkippedCodes || c.router.Writable(topology.LinkSlot(d.link.Domain, code))
+		if writable && c.mayGenerate(d.link.Domain, code) {
+			return d.named(code), nil
 		}
 	}
-	return l, nil
+}
+
+// mayGenerate reports whether a generated code is neither reserved nor somebody's namespace.
+func (c *call) mayGenerate(domain, code string) bool {
+	return !link.Reserved(code) && c.namespaceOf(domain, code) == ""
 }
 
 // nextCode returns a generated code. Only a link's first code may come from a run (see runs). If that one was skipped
 // because its group is down, the rest of the run would be too, since they all belong to that group.
-func (w *writer) nextCode(ctx context.Context, d *draft, first bool) (string, error) {
+func (c *call) nextCode(ctx context.Context, d *draft, first bool) (string, error) {
 	if first {
-		if code := w.codeFromRun(ctx, d); code != "" {
+		if code := c.codeFromRun(ctx, d); code != "" {
 			return code, nil
 		}
 	}
-	return w.codes.Next(ctx, w.state.CodeKey, d.length)
+	return c.codes.Next(ctx, c.state.CodeKey, d.length)
 }
 
 // put stores a link, and returns false if its code belongs to another link.
 func (w *writer) put(ctx context.Context, l *pb.Link, counts *pb.Counts) (bool, error) {
-	create := &pb.Create{Link: l, Counts: counts, AnyCase: w.state.IgnoresCase(l.Domain)}
-	return w.try(ctx, &pb.Command{Kind: &pb.Command_Create{Create: create}}, pb.Status_TAKEN)
+	return w.try(ctx, w.createCommand(l, counts, nil), pb.Status_TAKEN)
+}
+
+func (c *call) createCommand(l *pb.Link, counts *pb.Counts, claim *pb.Claim) *pb.Command {
+	return &pb.Command{Kind: &pb.Command_Create{Create: &pb.Create{Link: l, Counts: counts, Claim: claim, AnyCase: c.state.IgnoresCase(l.Domain)}}}
 }
 
 // try writes a command, and reports whether it was applied. The status refusal gives false, and any other refusal is an
