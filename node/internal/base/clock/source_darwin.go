@@ -2,5 +2,8 @@ package clock
 
 import "golang.org/x/sys/unix"
 
-// On macOS this clock counts time asleep.
-const throughSuspension = unix.CLOCK_MONOTONIC_RAW
+// readElapsed reads the clock that counts time asleep.
+func readElapsed() (now unix.Timespec, err error) {
+	err = unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, &now)
+	return now, err
+}

@@ -70,7 +70,7 @@ func (c *guarded) Read(into []byte) (int, error) {
 			return 0, net.ErrClosed
 		}
 	}
-	n, err := c.reads.bound(c.Conn.Read, into)
+	n, err := c.reads.bound(into)
 	if !c.handling.Load() {
 		c.headBytes.Add(int64(n))
 	}
@@ -105,14 +105,12 @@ func (c *guarded) Write(data []byte) (written int, err error) {
 		}
 		if err = c.writes.want(due); err == nil {
 			var n int
-			n, err = c.whileIdle(c.writePiece, data[written:min(written+piece, len(data))])
+			n, err = c.whileIdle(c.writes.bound, data[written:min(written+piece, len(data))])
 			written += n
 		}
 	}
 	return written, err
 }
-
-func (c *guarded) writePiece(data []byte) (int, error) { return c.writes.bound(c.Conn.Write, data) }
 
 // CloseWrite lets net/http deliver a refusal to a client that is still sending.
 func (c *guarded) CloseWrite() error {

@@ -9,8 +9,10 @@ import (
 // socket's real deadline costs a twentieth of a redirect. So the real one is moved only while a read or a write is in
 // progress, and only if it differs from the wanted one by more than slack.
 type deadline struct {
-	move  func(time.Time) error
-	slack time.Duration
+	// transfer is the socket's read or write, and move sets its real deadline.
+	transfer func([]byte) (int, error)
+	move     func(time.Time) error
+	slack    time.Duration
 
 	mu           sync.Mutex
 	wanted, real time.Time
@@ -21,7 +23,7 @@ type deadline struct {
 func (d *deadline) want(t time.Time) error { return d.update(func() { d.wanted = t }) }
 
 // bound runs a read or a write under the deadline.
-func (d *deadline) bound(transfer func([]byte) (int, error), data []byte) (int, error) {
+func (d *deadline) bound(data []byte) (int, error) {
 	err := d.update(func() { d.users++ })
 	defer func() {
 		d.mu.Lock()
@@ -31,7 +33,7 @@ func (d *deadline) bound(transfer func([]byte) (int, error), data []byte) (int, 
 	if err != nil {
 		return 0, err
 	}
-	return transfer(data)
+	return d.transfer(data)
 }
 
 func (d *deadline) update(change func()) error {

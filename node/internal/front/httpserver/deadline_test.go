@@ -14,7 +14,8 @@ func TestADeadlineMovesOnlyWhenThatMatters(t *testing.T) {
 	var moves []time.Time
 	d := deadline{slack: time.Second, move: func(to time.Time) error { moves = append(moves, to); return nil }}
 	transfer := func(meanwhile func()) {
-		_, _ = d.bound(func([]byte) (int, error) { meanwhile(); return 0, nil }, nil)
+		d.transfer = func([]byte) (int, error) { meanwhile(); return 0, nil }
+		_, _ = d.bound(nil)
 	}
 	want := func(to time.Time) { _ = d.want(to) }
 

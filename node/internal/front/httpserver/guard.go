@@ -48,9 +48,11 @@ func (g *guard) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		slack := g.timeout / 64
+		read, write := transfersOf(conn)
 		c := &guarded{
 			Conn: conn, guard: g,
-			reads: deadline{move: conn.SetReadDeadline, slack: slack}, writes: deadline{move: conn.SetWriteDeadline, slack: slack},
+			reads:  deadline{transfer: read, move: conn.SetReadDeadline, slack: slack},
+			writes: deadline{transfer: write, move: conn.SetWriteDeadline, slack: slack},
 		}
 		c.idleSince.Store(g.now())
 		if g.add(c) || g.makeRoom() && g.add(c) {
