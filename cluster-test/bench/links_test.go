@@ -91,9 +91,14 @@ func codeFile(b *testing.B, codes []string) string {
 
 // create runs writers, spread over a cluster's nodes, for one round.
 func create(b *testing.B, c *harness.Cluster, writers int) result {
+	return write(b, c, writers, "create", target(0))
+}
+
+// write is create for any of the writes in testdata/load.lua.
+func write(b *testing.B, c *harness.Cluster, writers int, kind, what string) result {
 	var commands []*exec.Cmd
 	for i, n := range c.Nodes() {
-		commands = append(commands, wrk(n.URL, (writers+i)/len(c.Nodes()), "create", c.Key, target(0)))
+		commands = append(commands, wrk(n.URL, (writers+i)/len(c.Nodes()), kind, c.Key, what))
 	}
 	return generate(b, commands...)
 }

@@ -7,11 +7,22 @@ import (
 	"github.com/punt/punt/rpc/api"
 )
 
+func oneCore(n *harness.Node) { n.Env = append(n.Env, "GOMAXPROCS=1") }
+
 // startOnOneCore runs one node as if the machine had one core.
 func startOnOneCore(b *testing.B) *harness.Node {
-	n := harness.Start(b, harness.Options{Nodes: 1, Configure: func(n *harness.Node) { n.Env = append(n.Env, "GOMAXPROCS=1") }}).Node(0)
+	n := harness.Start(b, harness.Options{Nodes: 1, Configure: oneCore}).Node(0)
 	pin(b, n)
 	return n
+}
+
+// without pauses a node while another server has its round. The node's last counts then wait for its own next round.
+func without(n *harness.Node, run func() float64) func() float64 {
+	return func() float64 {
+		n.Pause()
+		defer n.Resume()
+		return run()
+	}
 }
 
 func BenchmarkRedirects(b *testing.B) {
@@ -22,16 +33,9 @@ func BenchmarkRedirects(b *testing.B) {
 	visit := func(url string) func() float64 {
 		return func() float64 { return generate(b, onCore(1, wrk(url, 64, "visit", file))).Rate }
 	}
-	// A node sends its counts every few seconds. While it is paused, the last of them wait for its own next round.
-	alone := func(run func() float64) func() float64 {
-		return func() float64 {
-			n.Pause()
-			defer n.Resume()
-			return run()
-		}
-	}
+	nginx, _ := startNginx(b, codes, urls, "")
 	compare(b, "Redirects on one core", "a second",
-		contender{"nginx map", alone(visit(startNginx(b, codes, urls)))},
+		contender{"nginx map", without(n, visit("http://"+nginx))},
 		contender{"punt --visits", visit(n.VisitsURL)},
 		contender{"punt --http", visit(n.URL)})
 }
@@ -60,7 +64,8 @@ func BenchmarkCreates(b *testing.B) {
 	etcd, c := startEtcd(b), harness.Start(b, harness.Options{})
 	compare(b, "Creates by 256 writers", "a second",
 		contender{"etcd, 3 nodes", func() float64 { return etcd(256).Rate }},
-		contender{"punt, 3 nodes", func() float64 { return create(b, c, 256).Rate }})
+		contender{"punt, 3 nodes", func() float64 { return create(b, c, 256).Rate }},
+		contender{"with Idempotency-Key", func() float64 { return write(b, c, 256, "once", target(0)).Rate }})
 	// etcd's one writer uses its first node, which leads or not by chance. So does punt's, group by group.
 	compare(b, "Median create of one writer", "ms",
 		contender{"etcd, 3 nodes", func() float64 { return etcd(1).MedianMs }},

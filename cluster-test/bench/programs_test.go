@@ -98,8 +98,9 @@ func freeAddress(b *testing.B) string {
 	return listener.Addr().String()
 }
 
-// startNginx serves the links from a static map, on core 0, and returns its URL.
-func startNginx(b *testing.B, codes, urls []string) string {
+// startNginx serves the links from a static map, on core 0, with the headers that punt sends. The settings go into its
+// server block, after the address in "listen". It returns its address and its process ID.
+func startNginx(b *testing.B, codes, urls []string, settings string) (string, int) {
 	dir, address := b.TempDir(), freeAddress(b)
 	var config strings.Builder
 	fmt.Fprintf(&config, "daemon off; master_process off; pid %s/pid; events { worker_connections 1024; }\n", dir)
@@ -109,10 +110,12 @@ func startNginx(b *testing.B, codes, urls []string) string {
 		target := strings.NewReplacer("$", "%24", `"`, "%22", `\`, "%5C").Replace(urls[i])
 		fmt.Fprintf(&config, "/%s \"%s\";\n", code, target[:min(len(target), 4000)])
 	}
-	fmt.Fprintf(&config, "}\nserver { listen %s; location / { if ($target = \"\") { return 404; } return 302 $target; } } }\n", address)
+	fmt.Fprintf(&config, "}\nserver { listen %s %s; add_header Cache-Control no-store; add_header X-Robots-Tag noindex;\n", address, settings)
+	config.WriteString("location / { if ($target = \"\") { return 404; } return 302 $target; } } }\n")
 	check(b, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config.String()), 0o644))
-	serve(b, onCore(0, exec.Command("nginx", "-e", "stderr", "-p", dir, "-c", "nginx.conf")), address)
-	return "http://" + address
+	nginx := onCore(0, exec.Command("nginx", "-e", "stderr", "-p", dir, "-c", "nginx.conf"))
+	serve(b, nginx, address)
+	return address, nginx.Process.Pid
 }
 
 // startEtcd runs three etcd nodes at their defaults, and returns a function that writes to them for one round.
@@ -146,8 +149,10 @@ func startEtcd(b *testing.B) func(writers int) result {
 // usage is what a node has cost so far.
 type usage struct{ cpuSeconds, residentMB, peakMB float64 }
 
-func usageOf(b *testing.B, n *harness.Node) usage {
-	process, err := procfs.NewProc(n.Pid())
+func usageOf(b *testing.B, n *harness.Node) usage { return usageOfProcess(b, n.Pid()) }
+
+func usageOfProcess(b *testing.B, pid int) usage {
+	process, err := procfs.NewProc(pid)
 	check(b, err)
 	stat, err := process.Stat()
 	check(b, err)

@@ -27,19 +27,9 @@ func BenchmarkManyLinks(b *testing.B) {
 		c.Await("ready after a restart", n.Ready)
 		fmt.Printf("\n%d links on one node: made in %v with at most %.0f MB; %d bytes of disk each; ready %v after a restart\n",
 			count, filled.Round(time.Second), peak, disk/int64(count), time.Since(start).Round(10*time.Millisecond))
-		// One node's compactions must not run in the other's time.
-		n.Pause()
-		alone := func(run func() result) func() float64 {
-			return func() float64 {
-				n.Resume()
-				defer n.Pause()
-				c.Await("ready after a pause", n.Ready)
-				return run().Rate
-			}
-		}
 		name := fmt.Sprint(count, " links")
-		redirects = append(redirects, contender{name, alone(func() result { return generate(b, wrk(n.VisitsURL, 64, "visit", file)) })})
-		creates = append(creates, contender{name, alone(func() result { return create(b, c, 256) })})
+		redirects = append(redirects, contender{name, inOwnTime(c, func() float64 { return generate(b, wrk(n.VisitsURL, 64, "visit", file)).Rate })})
+		creates = append(creates, contender{name, inOwnTime(c, func() float64 { return create(b, c, 256).Rate })})
 		clusters = append(clusters, c)
 	}
 	compare(b, "Creates as the data grows", "a second", creates...)
