@@ -155,6 +155,15 @@ func TestABackupToS3SurvivesItsNodeAndRestores(t *testing.T) {
 	}
 }
 
+func TestABackupToS3OverPlainHTTP(t *testing.T) {
+	b := startBucket(t)
+	n := harness.Start(t, harness.Options{Nodes: 1, Groups: 1}).Node(0)
+	must(n.Create(target))
+	n.Env = []string{"AWS_ENDPOINT_URL=" + strings.TrimSuffix(b.url, "/backups"), "AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=very-secret"}
+	must(punt(n, "backup", "s3://backups/punt"))
+	expect(t, must(punt(n, "restore", "--check", "--json", "s3://backups/punt")), `"links": 1`)
+}
+
 func TestAFailingBackupSaysWhyAndDeletesNothing(t *testing.T) {
 	withPrograms(t)
 	dir := filepath.Join(t.TempDir(), "backups")

@@ -94,7 +94,9 @@ func (b *bucket) close() { b.transport.CloseIdleConnections() }
 
 func (b *bucket) put(ctx context.Context, name string, from io.Reader) (int64, error) {
 	const unknownSize = -1
-	options := minio.PutObjectOptions{ContentType: backup.MediaType, PartSize: partSize, SendContentMd5: true}
+	// Over plain HTTP the client would otherwise cut each part into signed chunks, which not every server can read. The request's
+	// signature still covers the part, through its MD5.
+	options := minio.PutObjectOptions{ContentType: backup.MediaType, PartSize: partSize, SendContentMd5: true, DisableContentSha256: true}
 	info, err := b.client.PutObject(ctx, b.name, b.prefix+name, from, unknownSize, options)
 	return info.Size, err
 }
