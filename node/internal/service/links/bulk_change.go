@@ -103,10 +103,19 @@ func (c *call) changeAll(ctx context.Context, refs []api.LinkRef, change func(co
 			one := *c
 			one.via, one.batch = via, shared
 			l, err := change(ctx, &one, refs[i])
-			results[i] = api.BatchResult{Link: l, Error: problem.From(err)}
+			results[i] = api.BatchResult{Link: l, Error: refusalInBatch(err)}
 		}
 	})
 	return &api.BatchReply{Results: results}
+}
+
+// refusalInBatch returns the problem of one link of a batch, where the field version stands in for the header If-Match.
+func refusalInBatch(err error) *api.Problem {
+	p := problem.From(err)
+	if p != nil && p.Code == api.CodeVersionMismatch {
+		return api.FieldProblem(p.Code, "version", "%s", problem.Cause(p))
+	}
+	return p
 }
 
 // repeats says which references name the same link as an earlier one. Each repeat would have to wait for a fence of its

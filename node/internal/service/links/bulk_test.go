@@ -43,6 +43,8 @@ func bulkChanges(t *testing.T, admin client) {
 	changeAll(t, user.On(1), "update", refsOf("bulk1"), retag, "2 [kept new]")
 	changeAll(t, user, "update", `{"short_code": "bulk1", "version": 1}, {"short_code": "bulk1", "domain": "other.example", "version": 1}`,
 		`, "patch": {"tags": ["a", "old"]}`+retag, "version_mismatch, 2 [a new]")
+	user.Send("POST /api/v1/links:delete", `{"links": [{"short_code": "bulk1", "version": 1}]}`).
+		Mentions(200, `"detail":"version: the link is at version 2; read it again","field":"version"`)
 	changeAll(t, user, "update", refsOf("bulk1"), `, "patch": {"user": "`+heir+`"}`, "forbidden")
 	changeAll(t, user, "update", refsOf("bulk1"), `, "patch": {"long_url": "https://short.example/abc"}`, "invalid_url")
 	user.Send("POST /api/v1/links:update", `{"links": []}`).Mentions(400, "nothing to change")
