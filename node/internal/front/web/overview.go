@@ -159,6 +159,8 @@ type overviewData struct {
 	Chart          chart
 	Breakdowns     []breakdown
 	CSV, VisitsCSV string
+	// Visits is the address of the list of single visits.
+	Visits string
 }
 
 func (s *server) overviewPage(c *call) error {
@@ -170,7 +172,7 @@ func (s *server) overviewPage(c *call) error {
 	d := &overviewData{
 		Total: totals[0], Windows: o.tabs(windows()), Zone: o.zone.String(), Filter: &form{values: o.values}, Chips: o.chips(),
 		Filtered: o.filter() != api.VisitFilter{From: o.from, To: o.to} || o.window == "",
-		CSV:      o.path("report", "by", o.csvStep()), VisitsCSV: o.path("report"),
+		CSV:      o.path("report", "by", o.csvStep()), VisitsCSV: o.path("report"), Visits: o.path("visits"),
 	}
 	if err == nil {
 		err = s.findReports(c, o, d)

@@ -105,7 +105,7 @@ func (v view) Menu() []tab {
 		transfer = entry("import", "Export", "down")
 	}
 	menu := []tab{
-		entry("", "Links", "link", "links", "link", "listed", "edit", "rules", "qrcode", "bulk", "tags", "tag", "history", "trash", "disable", "undo"), entry("overview", "Overview", "chart", "top"),
+		entry("", "Links", "link", "links", "link", "listed", "edit", "rules", "qrcode", "bulk", "tags", "tag", "history", "trash", "disable", "undo"), entry("overview", "Overview", "chart", "top", "visits"),
 		transfer, entry("keys", "Keys", "key"),
 	}
 	if v.IsAdmin() {

@@ -49,6 +49,13 @@ func testReport(t *testing.T, s *site) {
 	if name, file := b.download(`.head a[href*="report?"]:last-child`); !strings.HasPrefix(name, "visits-") || strings.Count(file, ",flyer,false,news.example,") != 2 || strings.Count(file, "\n") != 3 {
 		t.Errorf("the file %s holds:\n%s", name, file)
 	}
+	b.follow(`.head a[href*="visits?"]`)
+	b.want("tbody td:nth-child(2)", "flyer\nflyer")
+	b.want("tbody td:nth-child(3)", "news.example\nnews.example")
+	b.want("tbody td:nth-child(4)", "Script\nScript")
+	b.look("visits")
+	b.follow(`.head a[href*="overview"]`)
+	b.want(visits, "2")
 	b.follow(`.chips a:not([href*="referrer"])`)
 	b.want(visits, "4")
 

@@ -104,6 +104,7 @@ func (s *server) table() []route {
 		{"invitation", anyone, s.invitationPage, s.acceptInvitation},
 		{"{$}", user, s.linksPage, s.shorten},
 		{"overview", user, s.overviewPage, nil},
+		{"visits", user, s.visitsPage, nil},
 		{"report", download, s.downloadReport, nil},
 		{"link", user, s.linkPage, nil},
 		{"edit", user, s.editPage, s.editLink},
