@@ -15,8 +15,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/punt/punt/node"
 	"github.com/punt/punt/rpc/api"
@@ -118,9 +116,4 @@ func readKey(path string) (string, error) {
 		return "", fmt.Errorf("no key: %s is empty", path)
 	}
 	return key, nil
-}
-
-// decoded returns text as UTF-8, without the byte-order mark that Windows programs put first.
-func decoded(text io.Reader) io.Reader {
-	return transform.NewReader(text, unicode.BOMOverride(transform.Nop))
 }

@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/punt/punt/rpc/api"
 )
@@ -43,4 +47,50 @@ func addFiles(patch *api.FilesPatch, text string) error {
 		(*patch)[path] = nil
 	}
 	return err
+}
+
+// openTwiceReadable opens a file for an import or a restore, which may read it more than once. A pipe cannot be read
+// twice, so it is copied to a temporary file.
+func (c *cli) openTwiceReadable(path string) (*os.File, error) {
+	source := c.stdin
+	if path != "-" {
+		var err error
+		if source, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		info, err := source.Stat()
+		if err == nil && info.Mode().IsRegular() {
+			return source, nil
+		}
+		defer source.Close()
+		if err == nil && info.IsDir() {
+			return nil, fmt.Errorf("%s is a directory; name a file", path)
+		}
+	}
+	return spoolToDisk(source)
+}
+
+// spoolToDisk copies a stream into a temporary file, and returns that at its start.
+func spoolToDisk(source io.Reader) (*os.File, error) {
+	spool, err := os.CreateTemp("", "punt-")
+	if err != nil {
+		return nil, err
+	}
+	// The open file stays readable once it is unlinked, and disappears however the process ends.
+	if err = os.Remove(spool.Name()); err == nil {
+		_, err = io.Copy(spool, source)
+	}
+	if err == nil {
+		_, err = spool.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		spool.Close()
+		return nil, err
+	}
+	return spool, nil
+}
+
+// decoded returns text as UTF-8, without the byte-order mark that Windows programs put first.
+func decoded(text io.Reader) io.Reader {
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/rpc/api"
+	"github.com/punt/punt/rpc/calendar"
 )
 
 // patchFlag binds a flag to a field of a patch. An empty value clears the field.
@@ -85,4 +86,15 @@ func switchFlag(flags *pflag.FlagSet, field *api.Optional[bool], name, usage str
 		*field = api.Some(on)
 		return err
 	})
+}
+
+// parseMoment reads a day, a time, or a duration that stands for so long before now.
+func parseMoment(text string, now time.Time, zone *time.Location) (time.Time, error) {
+	if ago, err := link.ParseDuration(text); err == nil {
+		return now.Add(-ago), nil
+	}
+	if t, err := calendar.Parse(text, zone); err == nil {
+		return t, nil
+	}
+	return time.Time{}, errors.New("give a day (2030-01-31), a time (2030-01-31T18:00:00Z) or how long ago (7d)")
 }

@@ -126,47 +126,6 @@ func parseZone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-// openTwiceReadable opens a file for an import, which reads it once to check it and again to send it. A pipe cannot be
-// read twice, so it is copied to a temporary file.
-func (c *cli) openTwiceReadable(path string) (*os.File, error) {
-	source := c.stdin
-	if path != "-" {
-		var err error
-		if source, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		info, err := source.Stat()
-		if err == nil && info.Mode().IsRegular() {
-			return source, nil
-		}
-		defer source.Close()
-		if err == nil && info.IsDir() {
-			return nil, fmt.Errorf("%s is a directory; name a file", path)
-		}
-	}
-	return spoolToDisk(source)
-}
-
-// spoolToDisk copies a stream into a temporary file, and returns that at its start.
-func spoolToDisk(source io.Reader) (*os.File, error) {
-	spool, err := os.CreateTemp("", "punt-")
-	if err != nil {
-		return nil, err
-	}
-	// The open file stays readable once it is unlinked, and disappears however the process ends.
-	if err = os.Remove(spool.Name()); err == nil {
-		_, err = io.Copy(spool, source)
-	}
-	if err == nil {
-		_, err = spool.Seek(0, io.SeekStart)
-	}
-	if err != nil {
-		spool.Close()
-		return nil, err
-	}
-	return spool, nil
-}
-
 // describeCluster fills in what an import needs to know of the cluster, as far as the caller may see it.
 func describeCluster(ctx context.Context, cluster *client.Client, options *linkfile.ImportOptions, wantsResult bool) error {
 	me, err := cluster.User(ctx, "me")

@@ -75,14 +75,6 @@ func listLinks(ctx context.Context, cluster *client.Client, query api.ListQuery,
 	}
 }
 
-// fit shortens text to width if the output is a terminal. A script gets the whole text.
-func (c *cli) fit(text string, width int) string {
-	if isTerminal(c.stdout) {
-		return clip(text, width)
-	}
-	return text
-}
-
 func (c *cli) linkTopCommand() *cobra.Command {
 	var query api.TopQuery
 	cmd := c.clientCommand("top", "List the most visited links", func(ctx context.Context, cluster *client.Client, _ []string) error {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -12,9 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/rpc/api"
-	"github.com/punt/punt/rpc/calendar"
 	"github.com/punt/punt/rpc/client"
 )
 
@@ -59,16 +56,6 @@ func (c *cli) linkDeleteVisitsCommand() *cobra.Command {
 	})
 	cmd.Example = `  punt link delete-visits launch`
 	return cmd
-}
-
-func parseMoment(text string, now time.Time, zone *time.Location) (time.Time, error) {
-	if ago, err := link.ParseDuration(text); err == nil {
-		return now.Add(-ago), nil
-	}
-	if t, err := calendar.Parse(text, zone); err == nil {
-		return t, nil
-	}
-	return time.Time{}, errors.New("give a day (2030-01-31), a time (2030-01-31T18:00:00Z) or how long ago (7d)")
 }
 
 func printStats(t *table, stats *api.Stats) {

@@ -154,3 +154,11 @@ func (t *table) line(format string, args ...any) {
 func (t *table) gap() { fmt.Fprintln(t.columns) }
 
 func (t *table) flush() error { return t.columns.Flush() }
+
+// fit shortens text to width if the output is a terminal. A script gets the whole text.
+func (c *cli) fit(text string, width int) string {
+	if isTerminal(c.stdout) {
+		return clip(text, width)
+	}
+	return text
+}
