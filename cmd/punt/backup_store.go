@@ -25,8 +25,8 @@ func saveToStore(ctx context.Context, location string, write func(io.Writer) err
 	return store.URL(saved.Name), err
 }
 
-// openBackup opens a file, standard input, or a backup in a directory or a bucket. Of those it takes the newest, unless location
-// names one. If the backup is to be restored, the cluster's own backups are passed over.
+// openBackup opens a file, standard input, or a backup in a directory or a bucket. In a directory or a bucket it takes
+// the newest backup, unless location names one. If the backup is to be restored, the cluster's own backups are passed over.
 func (c *cli) openBackup(ctx context.Context, location string, toRestore bool) (*os.File, error) {
 	if location == "-" || !backupstore.IsStore(location) {
 		return c.openTwiceReadable(location)

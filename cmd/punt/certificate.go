@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/punt/punt/rpc/api"
 	"github.com/punt/punt/rpc/client"
@@ -18,16 +17,10 @@ func printCertificates(t *table, list *api.DomainList) {
 	if certificates = slices.DeleteFunc(certificates, func(c *api.Certificate) bool { return c == nil }); len(certificates) == 0 {
 		return
 	}
-	moment := func(at *time.Time) any {
-		if at == nil {
-			return ""
-		}
-		return *at
-	}
 	t.gap()
 	t.row("CERTIFICATE", "STATE", "EXPIRES", "NEXT ATTEMPT", "LAST ERROR")
 	for _, c := range certificates {
-		t.row(c.Host, c.State, moment(c.ExpiresAt), moment(c.NextAttemptAt), c.LastError)
+		t.row(c.Host, c.State, c.ExpiresAt, c.NextAttemptAt, c.LastError)
 	}
 }
 

@@ -89,11 +89,16 @@ func (c *cli) key(urls []string) (string, error) {
 	return key, nil
 }
 
-func remote(address string) bool {
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
+// withScheme puts http:// before an address that has no scheme, as the client does.
+func withScheme(address string) string {
+	if strings.Contains(address, "://") {
+		return address
 	}
-	u, err := url.Parse(address)
+	return "http://" + address
+}
+
+func remote(address string) bool {
+	u, err := url.Parse(withScheme(address))
 	if err != nil {
 		return true
 	}

@@ -226,15 +226,9 @@ func (c *cli) preview(s linkfile.Summary) {
 	}
 	if len(s.Sample) > 0 {
 		t.row("CODE", "TARGET", "TITLE", "TAGS", "CREATED", "EXPIRES", "VISITS")
-		shown := func(moment *time.Time) any {
-			if moment == nil {
-				return ""
-			}
-			return *moment
-		}
 		for _, r := range s.Sample {
 			t.row(path.Join(r.Domain, cmp.Or(r.ShortCode, "(random)")), clip(r.LongURL, 200), clip(r.Title, 40),
-				clip(strings.Join(r.Tags, ","), 40), shown(r.CreatedAt), shown(r.ExpiresAt), r.Visits)
+				clip(strings.Join(r.Tags, ","), 40), r.CreatedAt, r.ExpiresAt, r.Visits)
 		}
 		t.gap()
 	}

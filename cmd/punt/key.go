@@ -107,14 +107,7 @@ func (c *cli) listKeys(ctx context.Context, cluster *client.Client, _ []string) 
 	return c.show(list, func(t *table) {
 		t.row("ID", "USER", "CREATED", "SCOPE", "EXPIRES", "USED", "READABLE", "NAME")
 		for _, key := range list.Keys {
-			t.row(key.ID, key.User, key.CreatedAt, key.Scope, timeOrNever(key.ExpiresAt), timeOrNever(key.LastUsedAt), key.Readable, key.Name)
+			t.row(key.ID, key.User, key.CreatedAt, key.Scope, timeText(key.ExpiresAt, "never"), timeText(key.LastUsedAt, "never"), key.Readable, key.Name)
 		}
 	})
-}
-
-func timeOrNever(t *time.Time) any {
-	if t == nil {
-		return "never"
-	}
-	return *t
 }

@@ -69,5 +69,5 @@ func linkFlags(flags *pflag.FlagSet, p *api.LinkPatch) {
 	patchFlag(flags, &p.Team, "team", "share the link with the team of this `NAME`", parseText)
 	switchFlag(flags, &p.Unlisted, "unlisted", "keep the link out of the directory")
 	switchFlag(flags, &p.ForwardQuery, "forward-query", "pass a visit's query on to the target")
-	choiceFlags(flags, p)
+	ruleFlags(flags, p)
 }

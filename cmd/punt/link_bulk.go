@@ -33,7 +33,7 @@ func (c *cli) chooseLinks(cmd *cobra.Command) *linkChoice {
 	choice := &linkChoice{cli: c, flags: cmd.Flags(), filter: map[string][]string{}}
 	filters := pflag.NewFlagSet("", pflag.ContinueOnError)
 	filterFlags(filters, new(api.ListQuery))
-	choice.flags.AddFlagSet(filters) // It passes over the names that the command has.
+	choice.flags.AddFlagSet(filters) // AddFlagSet keeps a flag that the command has already.
 	for _, name := range filterNames {
 		flag := choice.flags.Lookup(name)
 		flag.Value = notedValue{flag.Value, func(text string) { choice.filter[name] = append(choice.filter[name], text) }}
@@ -157,7 +157,8 @@ func (c *cli) printLink(l *api.Link) error {
 	return err
 }
 
-// bulkEditFlags adds the flags for the changes whose usual flags are filters when no link is named, and for single tags.
+// bulkEditFlags adds --set-user, --set-team, --add-tag and --remove-tag. An edit by filter needs them, because it takes
+// --user, --team and --tag as filters.
 func bulkEditFlags(flags *pflag.FlagSet, update *api.LinkUpdate) {
 	patchFlag(flags, &update.Patch.User, "set-user", "hand the links to the user of this `NAME` (admins only)", parseText)
 	patchFlag(flags, &update.Patch.Team, "set-team", "share the links with the team of this `NAME`", parseText)

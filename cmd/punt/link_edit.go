@@ -18,7 +18,7 @@ func (c *cli) linkEditCommand() *cobra.Command {
 	var domain string
 	var choice *linkChoice
 	cmd := c.clientCommand("edit [LINK]", "Change a link, or all that a filter finds", func(ctx context.Context, cluster *client.Client, args []string) error {
-		if len(args) == 0 { // These flags are filters then.
+		if len(args) == 0 { // Without a link, these flags are filters and not changes.
 			var absent api.LinkPatch
 			patch.User, patch.Team, patch.Tags, patch.ExternalID = absent.User, absent.Team, absent.Tags, absent.ExternalID
 		}

@@ -51,8 +51,13 @@ func filterFlags(flags *pflag.FlagSet, query *api.ListQuery) {
 	flags.StringVar(&query.ExternalID, "external-id", "", "only links with this external `ID`")
 	flags.StringVar(&query.Team, "team", "", "only the links of the team with this `NAME`")
 	flags.StringVar(&query.Words, "words", "", "only links with all these `WORDS` in their code, target, title or tags, or with this short URL")
+	domainFilterFlag(flags, &query.Domain)
+}
+
+// domainFilterFlag leaves domain nil unless the flag is given, because an empty value means the default domain.
+func domainFilterFlag(flags *pflag.FlagSet, domain **string) {
 	flags.Func("domain", "only links on this `HOST`; empty for the default domain", func(host string) error {
-		query.Domain = &host
+		*domain = &host
 		return nil
 	})
 }

@@ -33,9 +33,7 @@ func (c *cli) linkQRCommand() *cobra.Command {
 		if format == "png" && output == "" && isTerminal(c.stdout) {
 			return usagef("a PNG would garble the terminal; give --output FILE")
 		}
-		for _, doubt := range colors.Warnings(look.Color, look.Background) {
-			c.note("warning: %s", doubt)
-		}
+		c.warn(colors.Warnings(look.Color, look.Background)...)
 		look.Format = format
 		return c.writeQR(output, func() ([]byte, error) { return cluster.DrawQR(ctx, ref, look) })
 	})

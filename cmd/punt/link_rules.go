@@ -9,8 +9,8 @@ import (
 	"github.com/punt/punt/rpc/api"
 )
 
-// choiceFlags is the part of linkFlags for the fields by which a link gives visitors different answers.
-func choiceFlags(flags *pflag.FlagSet, p *api.LinkPatch) {
+// ruleFlags is the part of linkFlags for a link's rules, fallback, forwarding, button and card.
+func ruleFlags(flags *pflag.FlagSet, p *api.LinkPatch) {
 	patchFlag(flags, &p.Rules, "rules", "other targets for some visitors: a list in `JSON`, or @FILE", parseRules)
 	patchFlag(flags, &p.FallbackURL, "fallback-url", "send visitors to this `URL` while the link is expired, used up or yet to start", parseText)
 	switchFlag(flags, &p.ForwardPath, "forward-path", "pass what follows the code on to the target, in place of %s or at the end of its path")

@@ -136,8 +136,11 @@ func newTable(w io.Writer) *table { return &table{tabwriter.NewWriter(w, 0, 0, 2
 func (t *table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		if moment, ok := cell.(time.Time); ok {
-			cell = moment.UTC().Format(time.RFC3339)
+		switch moment := cell.(type) {
+		case time.Time:
+			cell = timeText(&moment, "")
+		case *time.Time:
+			cell = timeText(moment, "")
 		}
 		if texts[i] = safe(fmt.Sprint(cell)); texts[i] == "" {
 			texts[i] = "-"
@@ -161,4 +164,11 @@ func (c *cli) fit(text string, width int) string {
 		return clip(text, width)
 	}
 	return text
+}
+
+func timeText(t *time.Time, ifNil string) string {
+	if t == nil {
+		return ifNil
+	}
+	return t.UTC().Format(time.RFC3339)
 }

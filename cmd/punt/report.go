@@ -27,10 +27,7 @@ func (v *visitFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&v.zone, "tz", "UTC", "the time `ZONE` of days, such as Europe/Berlin")
 	flags.StringVar(&v.format, "format", "table", "the `FORMAT`: table or csv")
 	flags.StringVar(&f.Code, "code", "", "only the link with this `CODE`")
-	flags.Func("domain", "only links on this `HOST`; empty for the default domain", func(host string) error {
-		f.Domain = &host
-		return nil
-	})
+	domainFilterFlag(flags, &f.Domain)
 	flags.StringVar(&f.Tag, "tag", "", "only links with this `TAG`")
 	flags.StringVar(&f.Team, "team", "", "only the links of the team with this `NAME`")
 	flags.StringVar(&f.User, "user", "", "only the links of the user with this `NAME`")

@@ -70,7 +70,8 @@ func (c *cli) setSettings(ctx context.Context, cluster *client.Client, args []st
 	if err != nil {
 		return err
 	}
-	// An argument would show in the shell's history and in the list of processes.
+	// The secret may come from standard input, because an argument would show in the shell's history and in the list of
+	// processes.
 	if patch.OIDCClientSecret.Value == "-" {
 		secret, err := io.ReadAll(c.stdin)
 		if err != nil {

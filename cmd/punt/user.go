@@ -48,11 +48,7 @@ func (c *cli) userCommand() *cobra.Command {
 		patchFlag(flags, &fields.Email, "email", "the user's `ADDRESS`", parseText)
 		patchFlag(flags, &fields.OIDCSubject, "oidc-subject", "link the user to the person with this `SUBJECT` at the identity provider", parseText)
 	}
-	edit.Flags().BoolFunc("disabled", "stop the user's keys and sessions; --disabled=false enables them again", func(text string) error {
-		disabled, err := strconv.ParseBool(text)
-		fields.Disabled = api.Some(disabled)
-		return err
-	})
+	switchFlag(edit.Flags(), &fields.Disabled, "disabled", "stop the user's keys and sessions; --disabled=false enables them again")
 	return parent("user", "Manage users",
 		`  punt user create newsletter --role creator --namespace news
   punt key create newsletter
@@ -66,7 +62,8 @@ func (c *cli) userCommand() *cobra.Command {
 	)
 }
 
-// invite adds the user first if there is none of that name. With flags, there must be none.
+// invite adds the user first if there is none of that name. Flagged says that flags such as --role were given. Those
+// describe a new user, so the command then fails if the user exists.
 func (c *cli) invite(ctx context.Context, cluster *client.Client, user api.NewUser, flagged bool) error {
 	_, err := cluster.User(ctx, user.Name)
 	if refusal, ok := errors.AsType[*api.Problem](err); flagged || ok && refusal.Code == api.CodeNotFound {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/punt/punt/rpc/client"
@@ -33,11 +32,7 @@ func (c *cli) readSite(ctx context.Context, cluster *client.Client) warning.Site
 	if err != nil {
 		return warning.Site{}
 	}
-	address := c.urls()[0]
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	return warning.Site{Address: address, Settings: *settings, Domains: list.Domains}
+	return warning.Site{Address: withScheme(c.urls()[0]), Settings: *settings, Domains: list.Domains}
 }
 
 // lastAdminKey returns the ID of the only key that any admin holds, or "" if there are more or the caller cannot tell.
