@@ -24,7 +24,7 @@ func (c *cli) teamCommand() *cobra.Command {
 		}
 		return c.showFields(cluster.EditTeam(ctx, args[0], fields))
 	})
-	edit.Long += "\n--member, --namespace and --domain replace the whole list."
+	edit.Long = edit.Short + ".\n--member, --namespace and --domain replace the whole list."
 	for _, cmd := range []*cobra.Command{create, edit} {
 		listFlag(cmd.Flags(), &fields.Members, "member", "a `USER` who is in the team; repeat the flag for more")
 		listFlag(cmd.Flags(), &fields.Namespaces, "namespace", "a namespace `NAME` that the members may use; repeat the flag for more")

@@ -31,7 +31,7 @@ func (c *cli) userCommand() *cobra.Command {
 	invite := c.clientCommand("invite NAME", "Print a link that gives a user their key, and add the user if need be", func(ctx context.Context, cluster *client.Client, args []string) error {
 		return c.invite(ctx, cluster, newUser(args[0]), !empty(fields))
 	})
-	invite.Long += "\nThe link works once, for 7 days, and starts with the address in --url. The flags are for a new user."
+	invite.Long = invite.Short + ".\nThe link works once, for 7 days, and starts with the address in --url. The flags are for a new user."
 	create.Aliases = []string{"add"}
 	edit := c.clientCommand("edit NAME", "Change a user; an empty value restores a default", func(ctx context.Context, cluster *client.Client, args []string) error {
 		if empty(fields) {
