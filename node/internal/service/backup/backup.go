@@ -4,6 +4,7 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/punt/punt/fsm/meta"
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/node/internal/base/clock"
+	"github.com/punt/punt/node/internal/db/failure"
 	"github.com/punt/punt/node/internal/db/route"
 	"github.com/punt/punt/node/internal/db/streams"
 	"github.com/punt/punt/node/internal/service/access"
@@ -162,12 +164,12 @@ func write(ctx context.Context, to io.Writer, head file.Head, from source, more 
 	return w.Finish()
 }
 
-// retry calls try until it reports that it is done, and fails with its last error after retryTimeout.
-func retry(ctx context.Context, try func() (done bool, err error)) error {
+// retry calls try again for as long as its error may be temporary, and fails with the last error after retryTimeout.
+func retry(ctx context.Context, try func() error) error {
 	deadline := time.Now().Add(retryTimeout)
 	for {
-		done, err := try()
-		if done {
+		err := try()
+		if !retriable(err) {
 			return err
 		}
 		if time.Now().After(deadline) {
@@ -179,4 +181,10 @@ func retry(ctx context.Context, try func() (done bool, err error)) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// retriable reports whether an error may be temporary. Everything that this package sends is safe to send twice, and a
+// stream that was trimmed can be read from its new start.
+func retriable(err error) bool {
+	return errors.Is(err, failure.ErrUnavailable) || errors.Is(err, failure.ErrUnknown) || errors.Is(err, streams.ErrTrimmed)
 }

@@ -29,14 +29,14 @@ func (l *loader) reopenBrokenPromises(ctx context.Context, records []*pb.Record)
 		}
 		query := &pb.Query{Kind: &pb.Query_GetLink{GetLink: &pb.GetLink{Domain: claim.Link.Domain, Code: claim.Link.Code}}}
 		reads.Go(func() error {
-			return retry(ctx, func() (done bool, err error) {
+			return retry(ctx, func() error {
 				answer, err := l.router.Read(ctx, query)
 				if err != nil {
-					return !retriable(err), err
+					return err
 				}
 				// A tombstone counts as the link: the create happened, and a repeat must not undo the delete.
 				claim.Done = answer.Link.GetOrigin() == claim.Link.Origin
-				return true, nil
+				return nil
 			})
 		})
 	}

@@ -36,7 +36,7 @@ func (w withoutErased) ReadGroup(ctx context.Context, group uint32, q *pb.Query)
 		case found[i] != nil:
 		case claim.Done:
 			scrub(claim)
-		default: // The link may be yet to be created.
+		default: // The claim is unfinished, so its link may be missing only because it has not been created yet.
 			if err := scrubIfErased(ctx, w.Read, claim); err != nil {
 				return nil, err
 			}

@@ -29,9 +29,9 @@ func export(ctx context.Context, from source, visit func(*pb.Record) error) erro
 	}
 	for len(left) > 0 {
 		var page *pb.Answer
-		err := retry(ctx, func() (_ bool, err error) {
+		err := retry(ctx, func() (err error) {
 			page, err = nextPage(ctx, from, left, cursor)
-			return err == nil || !retriable(err), err
+			return err
 		})
 		if err != nil {
 			return err

@@ -2,7 +2,6 @@ package backup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -91,7 +90,7 @@ func (l *loader) write(ctx context.Context, records []*pb.Record) error {
 	for i, r := range records {
 		commands[i] = commandFor(r)
 	}
-	return retry(ctx, func() (done bool, err error) {
+	return retry(ctx, func() (err error) {
 		l.tell()
 		var again []*pb.Command
 		for i, outcome := range l.router.WriteAll(ctx, commands) {
@@ -103,11 +102,11 @@ func (l *loader) write(ctx context.Context, records []*pb.Record) error {
 				continue
 			}
 			if again, err = append(again, commands[i]), failure; !retriable(err) {
-				return true, err
+				return err
 			}
 		}
 		commands = again
-		return len(again) == 0, err
+		return err
 	})
 }
 
@@ -132,9 +131,4 @@ func (l *loader) tally(link *pb.Link, status pb.Status) error {
 		}
 	}
 	return nil
-}
-
-// retriable reports whether an error may be temporary. Everything that this package sends is safe to send twice.
-func retriable(err error) bool {
-	return errors.Is(err, failure.ErrUnavailable) || errors.Is(err, failure.ErrUnknown)
 }

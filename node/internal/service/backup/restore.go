@@ -75,7 +75,8 @@ func (s *Service) restore(ctx context.Context, caller access.Principal, open fun
 		return err
 	}
 	marker := answer.Claim
-	// A restore that has begun has links in the cluster already, so the file is checked but the room for it is not.
+	// A restore that has begun has links in the cluster already, so the file is only checked for damage, and not against the
+	// links that the cluster has.
 	begun := string(marker.GetRequest()) == backup.Id && !marker.Done
 	if begun {
 		err = backup.Each(func(*pb.Record) error { return ctx.Err() })

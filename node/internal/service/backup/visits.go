@@ -2,7 +2,6 @@ package backup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -54,22 +53,22 @@ func (s *Service) writeVisits(ctx context.Context, w *file.Writer, all []streams
 // readVisits reads a stream's next visits before end, and moves from past them. If the stream has been trimmed or handed
 // to another group meanwhile, it looks the stream up again, and goes on with what is left.
 func (s *Service) readVisits(ctx context.Context, stream *streams.Stream, from *uint64, end uint64) (entries []streams.Entry, _ error) {
-	err := retry(ctx, func() (done bool, err error) {
+	err := retry(ctx, func() (err error) {
 		if *from = max(*from, stream.First); *from >= end {
-			return true, nil
+			return nil
 		}
 		entries, err = s.streams().Read(ctx, *stream, *from, int(min(visitsPerFrame, end-*from)))
 		if err == nil && len(entries) == 0 {
 			err = fmt.Errorf("%w: the visits of group %d end early", streams.ErrTrimmed, stream.ID)
 		}
-		if !retriable(err) && !errors.Is(err, streams.ErrTrimmed) {
-			return true, err
+		if !retriable(err) {
+			return err
 		}
 		all, _, _ := s.streams().List(ctx) // After a failure the old listing is tried again.
 		if at := slices.IndexFunc(all, func(now streams.Stream) bool { return now.Kind == stream.Kind && now.ID == stream.ID }); at >= 0 {
 			*stream = all[at]
 		}
-		return false, err
+		return err
 	})
 	*from += uint64(len(entries))
 	return entries, err
@@ -86,9 +85,9 @@ func (s *Service) visitsOfKeptLinks(ctx context.Context, entries []streams.Entry
 		}
 	}
 	var found []*pb.Listed
-	err := retry(ctx, func() (done bool, err error) {
+	err := retry(ctx, func() (err error) {
 		found, err = s.router.FindLinks(ctx, wanted)
-		return !retriable(err), err
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -102,7 +101,7 @@ func (s *Service) visitsOfKeptLinks(ctx context.Context, entries []streams.Entry
 }
 
 // restoreVisits notes from when the cluster has single visits, and stores those of a backup. It spreads the streams over
-// the groups, since each group keeps only so much. A group passes over what it has had, so all this may be repeated.
+// the groups, since each group keeps only so much. A group skips the visits that it has already, so a second run is safe.
 func (s *Service) restoreVisits(ctx context.Context, head file.Head, open func() (*file.Reader, error), beforeWrite func()) error {
 	since := head.VisitsSince
 	if since == 0 {
@@ -135,13 +134,13 @@ func (s *Service) restoreVisits(ctx context.Context, head file.Head, open func()
 		group := groups[int(some.Stream.Id)%len(groups)].Id
 		// The IDs differ from those of any other backup that the cluster may have been given.
 		some.Stream.Id = journal.Restored | (crc32.ChecksumIEEE([]byte(head.Id)) + some.Stream.Id)
-		return retry(ctx, func() (done bool, err error) {
+		return retry(ctx, func() error {
 			beforeWrite()
 			result, err := s.router.WriteGroup(ctx, group, &pb.Command{Kind: &pb.Command_Inherit{Inherit: some}})
 			if err == nil && result.Status != pb.Status_OK {
 				err = fmt.Errorf("group %d answered restored visits with %v", group, result.Status)
 			}
-			return !retriable(err), err
+			return err
 		})
 	}
 	return backup.Each(func(*pb.Record) error { return ctx.Err() })
