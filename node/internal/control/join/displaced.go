@@ -88,7 +88,8 @@ func (j *Joiner) guard(ctx context.Context) {
 		"advice", "if this node belonged to that cluster, save the links here with `punt export` before you join it again")
 }
 
-// suspend makes the node refuse clients, and logs what to do. The steps lead up to the flags that it must be started with.
+// suspend makes the node refuse clients, and logs what to do. Steps is the start of that advice, such as "restart it",
+// and suspend adds the flags to start the node with.
 func (j *Joiner) suspend(steps string) {
 	j.Router.Suspend(errDisplaced)
 	seeker := j.Network.Seeker()

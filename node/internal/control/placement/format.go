@@ -22,7 +22,7 @@ func RaiseFormat(v View, format uint32) *pb.Cluster {
 	c := proto.CloneOf(v.Cluster)
 	c.Format = format
 	if topology.Format(v.Cluster) < 2 {
-		// Format 1 kept no single visits. Each node starts to when it hears of the switch.
+		// Format 1 kept no single visits. Each node starts to keep them when it hears of the switch.
 		for _, node := range c.Nodes {
 			c.VisitsSince = max(c.VisitsSince, v.Statuses[node.Id].GetNow())
 		}

@@ -39,9 +39,9 @@ func (v View) successor(g *pb.Group, m *pb.Members) string {
 	return best
 }
 
-// leaveFullDisk returns a transfer away from a leader whose disk is full, since it refuses writes that the other voters
-// could take.
-func (v View) leaveFullDisk(g *pb.Group, m *pb.Members, leader string) (Kind, string) {
+// leaveBadDisk returns a transfer away from a leader whose disk is full or whose replica is damaged. Such a leader
+// fails requests that the other voters could serve.
+func (v View) leaveBadDisk(g *pb.Group, m *pb.Members, leader string) (Kind, string) {
 	status := v.Statuses[leader]
 	if successor := v.successor(g, m); successor != "" && (status.DiskFull || status.DamageTo(g.Id) != nil) {
 		return Transfer, successor

@@ -28,7 +28,7 @@ func (v View) groupSteps(g *pb.Group) []Step {
 		kind, node = v.subtraction(g, leader.Members, id)
 	}
 	if kind == "" {
-		kind, node = v.leaveFullDisk(g, leader.Members, id)
+		kind, node = v.leaveBadDisk(g, leader.Members, id)
 	}
 	if kind == "" {
 		kind, node = v.obeyChoice(g, leader.Members, id)
@@ -44,12 +44,12 @@ func (v View) groupSteps(g *pb.Group) []Step {
 func hostSteps(g *pb.Group, m *pb.Members) []Step {
 	var steps []Step
 	for _, node := range g.Target {
-		if topology.FindHost(g, node) == nil && !isMember(m, node) {
+		if topology.FindHost(g, node) == nil && !m.Has(node) {
 			steps = append(steps, Step{Kind: Host, Group: g.Id, Node: node})
 		}
 	}
 	for _, host := range g.Hosts {
-		if !slices.Contains(g.Target, host.Node) && !isMember(m, host.Node) {
+		if !slices.Contains(g.Target, host.Node) && !m.Has(host.Node) {
 			steps = append(steps, Step{Kind: Unhost, Group: g.Id, Node: host.Node})
 		}
 	}
@@ -80,7 +80,7 @@ func (v View) addition(g *pb.Group, m *pb.Members) (Kind, string) {
 	}
 	for _, node := range v.Cluster.Nodes {
 		// Edits wait for every member, so one is added only when its replica is there to answer.
-		if v.belongs(g, node.Id) && !isMember(m, node.Id) && v.Replica(g, node.Id) != nil {
+		if v.belongs(g, node.Id) && !m.Has(node.Id) && v.Replica(g, node.Id) != nil {
 			return AddNonvoter, node.Id
 		}
 	}

@@ -60,7 +60,7 @@ func (v View) dropNodes() []Step {
 	_, leader := v.Leader(meta)
 	var steps []Step
 	for _, node := range v.Cluster.Nodes {
-		if node.Leaving && leader != nil && !isMember(leader.Members, node.Id) && !hostsShards(v.Cluster, node.Id) {
+		if node.Leaving && leader != nil && !leader.Members.Has(node.Id) && !hostsShards(v.Cluster, node.Id) {
 			steps = append(steps, Step{Kind: DropNode, Node: node.Id})
 		}
 	}

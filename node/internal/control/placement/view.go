@@ -87,10 +87,6 @@ func staying(c *pb.Cluster) []*pb.Node {
 	return slices.DeleteFunc(nodes, func(node *pb.Node) bool { return node.Leaving })
 }
 
-func isMember(m *pb.Members, node string) bool {
-	return slices.Contains(m.Voters, node) || slices.Contains(m.Nonvoters, node)
-}
-
 // without returns a copy of a list that lacks one node.
 func without(nodes []string, node string) []string {
 	return slices.DeleteFunc(slices.Clone(nodes), func(other string) bool { return other == node })

@@ -98,7 +98,7 @@ func (w *world) view() View {
 		for id, status := range v.Statuses {
 			if host := topology.FindHost(g, id); host != nil || g.Id == topology.Meta {
 				r := &peerpb.ReplicaStatus{Group: g.Id, Since: host.GetSince(), Leading: m.leader == id}
-				if isMember(m.members, id) {
+				if m.members.Has(id) {
 					r.Members, r.Leased, r.Seeded, r.Slots = m.members, m.leader != "", m.seeded, slots
 				}
 				status.Replicas = append(status.Replicas, r)

@@ -12,8 +12,9 @@ import (
 	"github.com/punt/punt/fsm/topology"
 )
 
-// handOn copies the journal of a group that is about to be removed to the cluster's heir. The group holds no slots, so
-// its journal no longer grows. The copy may be repeated, and goes on from where the heir's streams end.
+// handOn copies the journal of a group that is about to be removed to the heir, which is the group that topology.Heir
+// names. The retiring group holds no slots, so its journal no longer grows. The copy may be repeated, and goes on from
+// where the heir's streams end.
 func (c Config) handOn(ctx context.Context, cluster *pb.Cluster, group uint32) error {
 	heir := topology.Heir(cluster)
 	streams, err := c.Router.Streams(ctx, group)

@@ -28,7 +28,8 @@ func (t *term) take(ctx context.Context, c *pb.Cluster, steps []placement.Step) 
 	for _, step := range steps {
 		switch {
 		case step.Kind == placement.DropGroup && topology.Format(c) >= 2:
-			// The record takes the step only if the groups are as they were, and so only if the heir is still the same.
+			// The group's journal is copied to its heir before the group is dropped. placement.Apply refuses the step if
+			// the groups have changed meanwhile, so the group that got the copy is still the heir.
 			t.tasks.start(ctx, fmt.Sprint("group ", step.Group), func() error {
 				err := t.handOn(ctx, c, step.Group)
 				if err == nil {

@@ -23,9 +23,12 @@ const (
 
 // dueHosts returns the hosts to order a certificate for now. Those that have failed least come first.
 //
-// A node that has started since a host's last attempt does not wait in two cases. It may name another authority, such as the
-// real one after its staging server. Or the host may be that of base_url and failing, when the operator cannot reach the API
-// to ask for an attempt. A node that started earlier does wait, or nodes with different flags would take turns for ever.
+// A host is normally due at its record's NextAt. A restart of this node makes it due sooner in two cases:
+//   - The node names another authority than the last attempt used, such as the real one after its staging server.
+//   - The host is that of base_url, and is failing. The operator then cannot reach the API to ask for an attempt.
+//
+// Only a node that has started since the last attempt does this. Otherwise two nodes with different flags would replace
+// each other's certificates for ever.
 func dueHosts(state *meta.State, directory string, started, now time.Time) []string {
 	base := state.BaseHost()
 	due := slices.DeleteFunc(state.CertifiedHosts(), func(host string) bool {

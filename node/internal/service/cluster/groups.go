@@ -52,8 +52,8 @@ func (s *Service) RemoveGroup(ctx context.Context, caller access.Principal, id u
 	return err
 }
 
-// TransferLeader has one of a group's voters lead it. It only records the choice and waits: were the reconciler not the
-// one to move leaders, its balancing could undo the transfer.
+// TransferLeader has one of a group's voters lead it. It only records the choice, and waits for the reconciler to make the
+// transfer. A transfer that the reconciler did not know of could be undone by its balancing of leaders.
 func (s *Service) TransferLeader(ctx context.Context, caller access.Principal, id uint32, nameOrID string) error {
 	var recorded *pb.Cluster
 	err := s.change(ctx, caller, func(state *meta.State) (*pb.Cluster, error) {

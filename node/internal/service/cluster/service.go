@@ -1,5 +1,5 @@
-// Package cluster is what an admin sees of nodes and groups, and may do to them. It records wishes after checking that
-// they are safe; package reconcile carries them out.
+// Package cluster is what an admin sees of nodes and groups, and may do to them. It checks that a change is safe, and
+// writes it to the cluster's record. Package reconcile then carries it out.
 package cluster
 
 import (
@@ -54,7 +54,7 @@ func New(config Config) *Service {
 	return s
 }
 
-// view asks the nodes of a record how they are.
+// view adds the nodes' present statuses to a record of the cluster.
 func (s *Service) view(ctx context.Context, c *pb.Cluster) placement.View {
 	return placement.View{Cluster: c, Statuses: s.router.Statuses(ctx, true)}
 }

@@ -32,7 +32,7 @@ func (s *Service) Status(ctx context.Context, caller access.Principal) (*api.Clu
 	return status, nil
 }
 
-// look returns the best view that can be had.
+// look returns a view of the confirmed record or, if meta's leader does not confirm it in time, of this node's own copy.
 func (s *Service) look(ctx context.Context) (placement.View, error) {
 	local := s.metadata.Local()
 	if local.Cluster == nil {
@@ -95,7 +95,7 @@ func describeGroup(v placement.View, g *pb.Group) api.Group {
 			out.Slots++
 		}
 	}
-	holders := slices.Concat(members.Voters, members.Nonvoters)
+	holders := members.All()
 	for _, host := range g.Hosts {
 		holders = append(holders, host.Node)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/punt/punt/rpc/api"
 )
 
-// AuditLog returns up to limit events of the audit log, newest first, for people to page through. It starts at the
-// newest, or else at a place that an earlier call returned as older. That place is "" after the oldest event.
+// AuditLog returns up to limit events of the audit log, newest first, for people to page through. It starts at the newest
+// event if place is "". Older is the place of the next page, or "" if this page ends with the oldest event.
 func (f *Feed) AuditLog(ctx context.Context, caller access.Principal, place string, limit int) (events []api.Event, older string, _ error) {
 	if err := caller.Require(access.ReadAuditLog, access.All); err != nil {
 		return nil, "", err

@@ -141,7 +141,8 @@ func (r *reading) start(ctx context.Context, heads Heads, text string) (cursor, 
 	return c, err
 }
 
-// oldest returns the cursor of the oldest event. Visits are kept for longer than events are, so it has to be looked for.
+// oldest returns the cursor of the oldest event. A stream of visits reaches back further than the feed does, so
+// each stream is searched for the first entry that is recent enough.
 func (r *reading) oldest(ctx context.Context, heads Heads) (cursor, error) {
 	c, since := heads.end(), r.Clock.Now().Add(-journal.ChangesKept).UnixMicro()
 	for _, s := range heads.streams {

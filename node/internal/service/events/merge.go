@@ -21,7 +21,7 @@ const (
 	maxPageBytes = 2 << 20
 	// minChunk is the fewest entries that are worth a read of a stream, unless the page needs fewer.
 	minChunk = 100
-	// readsAtOnce is as many as a user's turns at scans.
+	// readsAtOnce equals the number of scans that package admission lets one user run at once.
 	readsAtOnce = 4
 )
 
@@ -51,7 +51,8 @@ func (r *reading) isFull() bool { return len(r.events) == r.limit || r.bytes >= 
 
 // fill adds events to the page until it is full, has used up its work, or has reached the heads.
 func (r *reading) fill(ctx context.Context, heads Heads) error {
-	// A reader who sees everything needs only the first round. For any other, the later rounds take long strides.
+	// The first round reads one page's worth, which is enough for a reader who may see every event. Later rounds read as
+	// much as they can, because the reader's rights or filters are leaving entries out.
 	for want := r.limit; ; want = api.MaxPage {
 		pending, err := r.pending(heads)
 		if err != nil {
@@ -74,8 +75,9 @@ func (r *reading) fill(ctx context.Context, heads Heads) error {
 	}
 }
 
-// pending returns the streams in which the reader has entries left. It moves the cursor past what the reader has no use
-// for, and past what is gone if the reader may go on without that.
+// pending returns the streams in which the reader has entries left. It moves the cursor to the end of each stream that
+// the reader does not need. Where entries have been trimmed, it skips them for a webhook or a loose position, and
+// otherwise says that the cursor has expired.
 func (r *reading) pending(heads Heads) (pending []streams.Stream, _ error) {
 	for _, s := range heads.streams {
 		at := r.at.positions[nameOf(s)]

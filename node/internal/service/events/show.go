@@ -83,7 +83,8 @@ func (r *reading) take(ctx context.Context, entries []entry) error {
 	if err != nil {
 		return err
 	}
-	// Each version is shown once, and its events share the result. They wait for it in places.
+	// Each version of a link is converted for the API only once, after the loop. Places holds the indexes of the events
+	// that then get it.
 	var contents []*pb.Listed
 	places := map[*pb.Listed][]int{}
 	for _, e := range entries {

@@ -34,8 +34,9 @@ func (s *Service) Report(ctx context.Context, caller links.Caller, q api.ReportQ
 	return reports[0], nil
 }
 
-// Reports makes a report for each value of by, in one pass over the visits. It ignores q.By. The first report
-// leads: the others use daily totals only if it does, and if there are others, q.Limit cuts only them.
+// Reports makes a report for each value of by, in one pass over the visits. It ignores q.By. The later reports use daily
+// totals only if the first one does. When there are several reports, the first is a chart's series, so q.Limit cuts the
+// rows of the others only.
 func (s *Service) Reports(ctx context.Context, caller links.Caller, q api.ReportQuery, by ...string) ([]*api.Report, error) {
 	zone, err := calendar.Zone(q.Zone)
 	if err != nil {

@@ -72,8 +72,8 @@ func (src *source) listStreams(ctx context.Context, now time.Time) error {
 	return err
 }
 
-// walk passes page the visits in a span that may be to the selected links. Page may change the slice and raise the
-// span's Since.
+// walk calls page with the visits in a span, some at a time. They may include visits to links that are not selected,
+// which src.of tells apart. Page may change the slice and raise the span's Since.
 func (src *source) walk(ctx context.Context, span *streams.Selection, page func(stream uint32, entries []streams.Entry) error) error {
 	if src.none() || span.Since >= span.Until {
 		return nil

@@ -24,7 +24,7 @@ const (
 	listedBytes = 600
 )
 
-// place orders visits. A visit keeps its place for good, so a cursor is one.
+// place orders visits. A visit's place never changes, so the place of a page's last visit serves as the cursor.
 type place struct {
 	Time   int64
 	Stream uint32

@@ -96,7 +96,8 @@ func (c *Client) discover(ctx context.Context, settings *pb.Settings) (*oidc.Pro
 	}
 }
 
-// latest returns the discovery that is in progress, or else a new one, or else the last one.
+// latest returns the issuer's discovery that is in progress, or else starts one. If the limit on discoveries allows none
+// now, it returns the last one that finished.
 func (c *Client) latest(issuer string) *discovery {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 // compare-and-swap. A node that has stopped leading can therefore repeat a delivery, but cannot move the cursor back.
 
 const (
-	// progressLife is how long after its last write the sweep drops the claim, which is how that of a deleted webhook goes.
+	// progressLife is how long a claim lasts after its last write. Only this expiry removes the claim of a deleted webhook.
 	progressLife = 30 * 24 * time.Hour
 	// renewAfter is how old the claim of a webhook that has nothing to deliver gets before it is written again.
 	renewAfter = 24 * time.Hour

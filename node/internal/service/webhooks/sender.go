@@ -115,7 +115,8 @@ func messageID(hook *pb.Webhook, events []api.Event) string {
 	return fmt.Sprintf("msg_%.16x", hash.Sum(nil))
 }
 
-// describe leaves out the error's own text, which can quote the reply.
+// describe says why a request failed, in words of its own. The error's text may quote the receiver's reply, which punt
+// never shows.
 func describe(err error) error {
 	var (
 		lookup      *net.DNSError
