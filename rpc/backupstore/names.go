@@ -66,8 +66,8 @@ func (s *Store) Newest(ctx context.Context, except string) (string, error) {
 	return "", fmt.Errorf("%s holds no backup with a name like punt-CLUSTER-TIME.punt; name a file", s.URL(""))
 }
 
-// Prune deletes the scheduled backups of checked's cluster, but for checked itself and the newest others, keep in all. It
-// also deletes what that cluster's interrupted backups have left.
+// Prune deletes a cluster's old scheduled backups. Checked names the one that has just been saved and read back. It stays,
+// with the newest others, so that keep are left in all. Prune also deletes what that cluster's interrupted backups have left.
 //
 // A file counts, and may be deleted, only if its own head says that punt would have given it that very name. So a copy under
 // another name, another cluster's backup, and a file that cannot be read are all left alone.

@@ -25,13 +25,8 @@ func (c *Client) BackupWithVisits(ctx context.Context, to io.Writer) error {
 }
 
 func (c *Client) backUp(ctx context.Context, query url.Values, to io.Writer) error {
-	return c.do(ctx, request{method: http.MethodGet, path: "backup", query: query, timeout: bulkTimeout}, func(body io.Reader) error {
-		written, err := io.Copy(to, body)
-		if err != nil && written > 0 {
-			return final{fmt.Errorf("the backup broke off; run it again (%w)", err)}
-		}
-		return err
-	})
+	r := request{method: http.MethodGet, path: "backup", query: query, timeout: bulkTimeout}
+	return c.do(ctx, r, copyTo(to, "the backup broke off; run it again"))
 }
 
 // Restore loads a backup of this size into a cluster that has no links, and returns the last report. It calls progress

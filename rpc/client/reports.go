@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -25,13 +24,7 @@ func (c *Client) Visits(ctx context.Context, query api.VisitQuery) (*api.VisitLi
 func (c *Client) ExportVisits(ctx context.Context, query api.VisitQuery, to io.Writer) error {
 	r := request{method: http.MethodGet, path: "visits", query: query.Values(), timeout: bulkTimeout}
 	r.query.Set("format", "csv")
-	return c.do(ctx, r, func(body io.Reader) error {
-		written, err := io.Copy(to, body)
-		if err != nil && written > 0 {
-			return final{fmt.Errorf("the visits broke off and are incomplete; ask for them again (%w)", err)}
-		}
-		return err
-	})
+	return c.do(ctx, r, copyTo(to, "the visits broke off and are incomplete; ask for them again"))
 }
 
 // DeleteVisits deletes a link's visits for good, and sets its counts to 0.

@@ -70,6 +70,18 @@ func discard(body io.Reader) error {
 	return err
 }
 
+// copyTo returns a function that copies a reply's body. Once it has written anything, a second attempt would write those
+// bytes again, so a failure is then final, and starts with the words brokeOff.
+func copyTo(to io.Writer, brokeOff string) func(io.Reader) error {
+	return func(body io.Reader) error {
+		written, err := io.Copy(to, body)
+		if err != nil && written > 0 {
+			return final{fmt.Errorf("%s (%w)", brokeOff, err)}
+		}
+		return err
+	}
+}
+
 // attempt sends r to one node, once, and gives the body of a successful reply to read.
 func (c *Client) attempt(ctx context.Context, base string, r request, body []byte, read func(io.Reader) error) error {
 	timeout := cmp.Or(r.timeout, usualTimeout)

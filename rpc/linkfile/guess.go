@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// This file settles what a header leaves open, by the values below it. A printed link cannot be taken back, so where the
-// columns could be read in two ways, the layout gets a doubt and not a guess.
+// This file settles what a header leaves open, by the values below it. A printed link cannot be taken back, so it makes no
+// guess where the columns could be read in two ways. It sets the layout's doubt, and the import fails with that error.
 
 // shape counts the kinds of value in a sample of one column.
 type shape struct {

@@ -178,6 +178,7 @@ func (l *layout) advice(format Format, at int, name string) string {
 	return cmp.Or(format.OptionNames["--column"], fmt.Sprintf("--column %q", l.key(at)+"="+name))
 }
 
+// hesitate sets the layout's doubt, unless it has one already.
 func (l *layout) hesitate(format string, args ...any) {
 	l.doubt = cmp.Or(l.doubt, fmt.Errorf(format, args...))
 }

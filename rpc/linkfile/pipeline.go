@@ -137,19 +137,6 @@ func (p *pipeline) finish() error {
 	return err
 }
 
-// probe looks up a sample of rows under their former keys.
-func (p *pipeline) probe(sample []api.Record) error {
-	results, err := p.ask(sample, api.ImportQuery{DryRun: true})
-	p.importedByFirstRelease = slices.ContainsFunc(results, hasLink)
-	return err
-}
-
-// hasLink reports whether the cluster has a link for a key, even if the caller may not see it. A dry run also calls a
-// key existing if it only repeats an earlier one of its batch, but then gives no code.
-func hasLink(r api.ImportResult) bool {
-	return r.Status == api.ImportExisting && r.ShortCode != "" || r.Error != nil && r.Error.Code == api.CodeTaken
-}
-
 // send gets a final result for each of a batch's rows.
 func (p *pipeline) send(b *batch) error {
 	if err := p.takeFormerKeys(b); err != nil {
@@ -177,24 +164,6 @@ func (p *pipeline) send(b *batch) error {
 		}
 	}
 	return nil
-}
-
-// takeFormerKeys gives each row that the first release has imported the key that it had then.
-func (p *pipeline) takeFormerKeys(b *batch) error {
-	var rows []*entry
-	var records []api.Record
-	for at := range b.rows {
-		if row := &b.rows[at]; row.formerKey != "" {
-			rows, records = append(rows, row), append(records, lookup(&row.Record, row.formerKey))
-		}
-	}
-	results, err := p.ask(records, api.ImportQuery{DryRun: true})
-	for i, result := range results {
-		if hasLink(result) {
-			rows[i].Record.Key = rows[i].formerKey
-		}
-	}
-	return err
 }
 
 // ask sends records until each has a final result.

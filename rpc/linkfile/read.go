@@ -3,7 +3,9 @@
 // rows back with their short links. A Writer writes an export. Whether a record is a valid link is for the cluster to say.
 //
 // Every format is read as rows of cells. The table in columns.go gives the fields, layout.go and guess.go decide which
-// column holds which, and record.go reads a row.
+// column holds which, and record.go reads a row. An import reads its file twice: survey.go is the first pass, which writes
+// nothing, and pipeline.go the second. A result (result.go) is the file written back, with each row's short link or
+// refusal. A result can be imported again.
 package linkfile
 
 import (
@@ -84,7 +86,8 @@ func (f Format) Check() error {
 	return err
 }
 
-// withoutNumbers drops the columns that are chosen by number, which any row would seem to be the header of.
+// withoutNumbers drops the columns that are chosen by number. A number matches a column of any row, so with those
+// choices every row would look like a header.
 func (f Format) withoutNumbers() Format {
 	f.Columns = maps.Clone(f.Columns)
 	maps.DeleteFunc(f.Columns, func(key, _ string) bool { _, err := strconv.Atoi(key); return err == nil })
@@ -188,7 +191,7 @@ func (r *reader) read(each func(entry) error) error {
 		return err
 	}
 	if backup.Is(r.file) {
-		return r.isBackup()
+		return r.errIsBackup()
 	}
 	if _, err := r.file.Seek(0, io.SeekStart); err != nil {
 		return err
@@ -219,7 +222,7 @@ func (r *reader) read(each func(entry) error) error {
 	return err
 }
 
-func (r *reader) isBackup() error {
+func (r *reader) errIsBackup() error {
 	return fmt.Errorf("this is a backup of a whole cluster, and not a file of links. %s. To add its links to a cluster "+
 		"that is in use, restore it into a new one, export the links there, and import that file",
 		cmp.Or(r.format.OptionNames["restore"], "`punt restore` loads it, as `punt backup` wrote it, into an empty cluster"))

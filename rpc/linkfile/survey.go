@@ -9,14 +9,12 @@ import (
 	"github.com/punt/punt/rpc/api"
 )
 
-// maxProbes bounds the rows that are looked up to learn whether the first release has imported the file.
-const maxProbes = 64
-
 // survey is what the first pass learns about a file as a whole. The second pass needs it to prepare each row.
 type survey struct {
 	options ImportOptions
 	links   int
-	// domains has each of the file's domains. It is false for one that no link has to be moved from.
+	// domains has each of the file's domains, and says whether the import needs a domain of the cluster for it. It needs
+	// none if the domain's rows have their links from a result, or name neither a domain nor a code.
 	domains map[string]bool
 	// mapped is what each of those becomes, once the survey is finished.
 	mapped map[string]string
@@ -81,25 +79,6 @@ func (s *survey) placed(e *entry) (string, bool) {
 	return s.options.resolve(canonical(e.Record.Domain))
 }
 
-// sample keeps rows that are spread evenly over the file.
-func (s *survey) sample(e *entry) {
-	if s.keyless%s.stride == 0 {
-		if len(s.former) == maxProbes {
-			for i := range maxProbes / 2 {
-				s.former[i] = s.former[2*i]
-			}
-			s.former, s.stride = s.former[:maxProbes/2], 2*s.stride
-		}
-		s.former = append(s.former, lookup(&e.Record, e.firstReleaseKey()))
-	}
-	s.keyless++
-}
-
-// lookup returns as much of a record as the cluster needs to find its link by a key.
-func lookup(r *api.Record, key string) api.Record {
-	return api.Record{LongURL: strings.Clone(r.LongURL), Domain: strings.Clone(r.Domain), User: strings.Clone(r.User), Key: key}
-}
-
 // finish maps the file's domains, and returns notices of what it has decided.
 func (s *survey) finish() (notices []string, err error) {
 	if s.mapped, notices, err = mapDomains(s.domains, s.options); err != nil {
@@ -136,7 +115,8 @@ func (s *survey) prepare(e *entry, former bool) error {
 		e.update = e.row.updatable()
 	}
 	if s.options.Update && r.ShortCode != "" {
-		// Otherwise each import would edit the link twice.
+		// Of two rows that give one link different values, the second is refused. Otherwise each import would edit the link
+		// twice.
 		values := func() uint64 { return hashOf(append([]string{r.LongURL, r.Title}, r.Tags...)...) }
 		if rank, _ := s.ranker.rank(hashOf(r.Domain, r.ShortCode), values); rank > 0 {
 			e.Err = errTwoUpdates

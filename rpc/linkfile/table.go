@@ -182,7 +182,8 @@ func (r *reader) tableRow(place Place, t *table, l *layout, cells []string) erro
 
 const tooWide = "the row has more cells than the header names"
 
-// checkWidth refuses a row whose cells may have slipped out of their columns, unless a result has found it good.
+// checkWidth refuses a row that has more cells than the header, since they may have slipped out of their columns. A row
+// that has a short link from an earlier result was imported before, and is not checked.
 func (r *row) checkWidth() {
 	for at := r.width; at < len(r.cells) && r.text(resultLinks) == ""; at++ {
 		if !blank(r.cells[at]) && !r.isResult(at) {

@@ -94,7 +94,7 @@ func unreadableWorkbook(cause error) error {
 }
 
 // chooseSheets takes the visible sheets that most surely hold links. A sheet of notes may well have a URL or two, so
-// one that has only its values to show for it is left out if another has a header that names its targets.
+// a sheet with no header for its targets is left out if another sheet has one.
 func (r *reader) chooseSheets() error {
 	parts, err := sheetParts(r.book.zip)
 	if err != nil {

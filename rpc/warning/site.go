@@ -56,7 +56,8 @@ func (s Site) EditSettings(patch api.SettingsPatch) []string {
 	next.Settings.BlockedHosts = append(kept, hostsWithout(patch.AddBlockedHosts, nil)...)
 	warnings := slices.Concat(s.faultsAddedBy(next), openSignIn(old, patch), fewerVisits(old, patch))
 
-	// A list that only drops hosts is meant to. One that also adds a host may come from somebody who has not seen the rest.
+	// Whoever sends a list that only drops hosts means to drop them. A list that also adds a host may come from somebody who
+	// has not seen the old one.
 	dropped := hostsWithout(old.BlockedHosts, patch.BlockedHosts.Value)
 	if len(dropped) > 0 && len(hostsWithout(patch.BlockedHosts.Value, old.BlockedHosts)) > 0 {
 		warnings = append(warnings, fmt.Sprintf("The new list replaces the old one, and so unblocks %s. "+
