@@ -220,13 +220,14 @@ func (r *Replica) LeasedAt(now time.Duration) bool {
 	return r.lease.Held(now) && r.progress.Load().member
 }
 
-// Hit returns a link if the replica may answer with it by itself, and otherwise nil.
-func (r *Replica) Hit(now time.Duration, slot uint32, domain, code string) *pb.Link {
+// Hit returns a link if the replica may answer with it by itself, and otherwise nil. The link and room are as in
+// linkcache.View.Get.
+func (r *Replica) Hit(now time.Duration, slot uint32, domain, code string, room *pb.Link) *pb.Link {
 	if !r.LeasedAt(now) {
 		return nil
 	}
 	// The error is dropped because the caller asks the leader whenever it gets no link.
-	link, _ := r.links.Get(slot, domain, code)
+	link, _ := r.links.Get(slot, domain, code, room)
 	return link
 }
 

@@ -132,7 +132,7 @@ func (s *Set) Peek(_ context.Context, req *peerpb.PeekRequest) (*peerpb.PeekRepl
 		// Another replica may hold a lease.
 		return nil, r.refuse(peerpb.Refusal_NOT_LEADER)
 	}
-	return &peerpb.PeekReply{Link: r.Hit(now, topology.LinkSlot(req.Domain, req.Code), req.Domain, req.Code)}, nil
+	return &peerpb.PeekReply{Link: r.Hit(now, topology.LinkSlot(req.Domain, req.Code), req.Domain, req.Code, &pb.Link{})}, nil
 }
 
 // Reconfigure implements peerpb.GroupsServer.

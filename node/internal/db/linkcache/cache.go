@@ -6,36 +6,12 @@ import (
 	"sync/atomic"
 
 	"github.com/maypok86/otter/v2"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/topology"
 )
 
-// overhead is the memory that an entry costs beyond its text: the decoded link and the cache's own bookkeeping.
-const overhead = 450
-
-// A decoded rule costs ruleOverhead beyond its text, and each item of its lists up to itemOverhead.
-const ruleOverhead, itemOverhead = 320, 48
-
-func weight(l *pb.Link) int {
-	bytes := overhead + proto.Size(l)
-	for _, r := range l.Rules {
-		items := len(r.Devices) + len(r.Systems) + len(r.Browsers) + len(r.Countries) + len(r.Languages) + len(r.Networks) + 2*len(r.Query)
-		bytes += ruleOverhead + items*itemOverhead
-	}
-	return bytes
-}
-
 type name struct{ domain, code string }
-
-// entry is a cached link. It is valid only for the view that stored it, and only while that view's epoch for the link's
-// slot is still the one from before the link was read.
-type entry struct {
-	link  *pb.Link
-	view  uint64
-	epoch uint64
-}
 
 // Cache is shared by a node's replicas.
 type Cache struct {
@@ -50,7 +26,7 @@ type Cache struct {
 func New(bytes int64) *Cache {
 	return &Cache{links: otter.Must(&otter.Options[name, entry]{
 		MaximumWeight: uint64(bytes),
-		Weigher:       func(_ name, e entry) uint32 { return uint32(weight(e.link)) },
+		Weigher:       func(_ name, e entry) uint32 { return uint32(e.weight()) },
 	})}
 }
 
@@ -72,26 +48,30 @@ type View struct {
 	epochs [topology.Slots]atomic.Uint64
 }
 
-// View puts the cache in front of load, which returns nil for a link that must not be served from a copy.
+// View puts the cache in front of load, which returns a link that nothing else uses, or nil for one that must not be
+// served from a copy.
 func (c *Cache) View(load func(domain, code string) (*pb.Link, error)) *View {
 	return &View{cache: c, id: c.views.Add(1), load: load}
 }
 
-// Get returns a link, or nil. It keeps neither string, and does not allocate when the link is cached.
-func (v *View) Get(slot uint32, domain, code string) (*pb.Link, error) {
+// Get returns as much of a link as a visit needs, or nil. It may build the link in room, and so does not allocate when
+// the link is cached. It keeps neither string.
+func (v *View) Get(slot uint32, domain, code string, room *pb.Link) (*pb.Link, error) {
 	// The epoch is read before the load. If the link changes during the load, the entry is then out of date as soon as
 	// it is stored.
-	epoch := v.epochs[slot].Load()
-	if e, ok := v.cache.links.GetIfPresent(name{domain, code}); ok && e.view == v.id && e.epoch == epoch {
-		return e.link, nil
+	epoch, key := v.epochs[slot].Load(), name{domain, code}
+	if e, ok := v.cache.links.GetIfPresent(key); ok && e.view == v.id && e.epoch == epoch {
+		return e.link(key, room), nil
 	}
 	v.cache.misses.Add(1)
-	own := name{strings.Clone(domain), strings.Clone(code)}
-	link, err := v.load(own.domain, own.code)
-	if link != nil && err == nil {
-		v.cache.links.Set(own, entry{link: link, view: v.id, epoch: epoch})
+	link, err := v.load(strings.Clone(domain), strings.Clone(code))
+	if link == nil || err != nil {
+		return nil, err
 	}
-	return link, err
+	key, e := newEntry(link, room)
+	e.view, e.epoch = v.id, epoch
+	v.cache.links.Set(key, e)
+	return link, nil
 }
 
 // Invalidate forgets a slot's links. Call it after the store has changed, and before publishing the applied index that

@@ -51,7 +51,7 @@ type Replica interface {
 	// Seeded reports whether the replica's shard group has been told which slots it starts with.
 	Seeded() bool
 	// Hit returns a link if the replica may answer with it by itself, and otherwise nil.
-	Hit(now time.Duration, slot uint32, domain, code string) *pb.Link
+	Hit(now time.Duration, slot uint32, domain, code string, room *pb.Link) *pb.Link
 }
 
 // Config is what a Router works with.

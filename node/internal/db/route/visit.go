@@ -20,12 +20,13 @@ const (
 )
 
 // Hit returns a live link if this node's own replica may answer for it, and otherwise nil. It never waits, and keeps
-// neither string. The caller must have read now, the clock's elapsed time, after the visit arrived.
-func (r *Router) Hit(now time.Duration, domain, code string) *pb.Link {
+// neither string. The caller must have read now, the clock's elapsed time, after the visit arrived. The link has only the
+// fields that a visit needs, and may be built in room.
+func (r *Router) Hit(now time.Duration, domain, code string, room *pb.Link) *pb.Link {
 	slot := topology.LinkSlot(domain, code)
 	id := r.GroupOf(slot)
 	if replica := r.replica(id); replica != nil && id != topology.Meta {
-		if l := replica.Hit(now, slot, domain, code); r.live(l) {
+		if l := replica.Hit(now, slot, domain, code, room); r.live(l) {
 			r.localReads.Inc()
 			return l
 		}
@@ -46,7 +47,7 @@ func (r *Router) VisitAnyCase(ctx context.Context, domain, code string) (*pb.Lin
 }
 
 func (r *Router) visit(ctx context.Context, domain, code string, anyCase bool) (*pb.Link, error) {
-	if l := r.Hit(r.clock.Elapsed(), domain, code); l != nil {
+	if l := r.Hit(r.clock.Elapsed(), domain, code, &pb.Link{}); l != nil {
 		return l, nil
 	}
 	r.forwarded.Inc()

@@ -178,7 +178,7 @@ func (replica) Leads() bool    { return false }
 func (replica) Seeded() bool   { return true }
 func (r replica) Leased() bool { return r.leased }
 
-func (r replica) Hit(time.Duration, uint32, string, string) *pb.Link {
+func (r replica) Hit(time.Duration, uint32, string, string, *pb.Link) *pb.Link {
 	if r.leased {
 		return r.link
 	}

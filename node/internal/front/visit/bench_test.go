@@ -27,7 +27,7 @@ type cached struct {
 	state *meta.State
 }
 
-func (c *cached) Hit(time.Duration, string, string) *pb.Link { return c.link }
+func (c *cached) Hit(time.Duration, string, string, *pb.Link) *pb.Link { return c.link }
 func (c *cached) Held(time.Duration) *meta.State             { return c.state }
 func (c *cached) GroupOf(uint32) uint32                      { return 1 }
 

@@ -45,7 +45,7 @@ func (ru *rules) candidatesOf(r *request, code string) candidates {
 func (h *Handler) bestMatch(ctx context.Context, c candidates) (match, error) {
 	var before *pb.Link
 	for _, p := range c.prefixes {
-		if l := h.Router.Hit(h.Clock.Elapsed(), c.domain, p.Code); l.GetForwardPath() {
+		if l := h.Router.Hit(h.Clock.Elapsed(), c.domain, p.Code, &pb.Link{}); l.GetForwardPath() {
 			before = l
 			break
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,7 +30,7 @@ const lookupTimeout = 4500 * time.Millisecond
 
 // Router reaches the shard groups.
 type Router interface {
-	Hit(now time.Duration, domain, code string) *pb.Link
+	Hit(now time.Duration, domain, code string, room *pb.Link) *pb.Link
 	Visit(ctx context.Context, domain, code string) (*pb.Link, error)
 	VisitAnyCase(ctx context.Context, domain, code string) (*pb.Link, error)
 	Lapsed(ctx context.Context, domain, code string) bool
@@ -67,6 +68,8 @@ type Handler struct {
 	waits     prometheus.Histogram
 	// latest caches the rules of the meta group's newest revision.
 	latest atomic.Pointer[rules]
+	// rooms holds the *pb.Link in which Router.Hit builds its links.
+	rooms sync.Pool
 }
 
 // New returns a Handler.
@@ -75,6 +78,7 @@ func New(c Config) *Handler {
 		Config: c, pages: pages.New(), passwords: password.NewChecker(c.Admission, c.Clock.Elapsed),
 		answers: newAnswerCounters(c.Registerer),
 		waits:   newWaitHistogram(c.Registerer), flood: newFlood(c.Clock.Elapsed),
+		rooms: sync.Pool{New: func() any { return &pb.Link{} }},
 	}
 }
 
@@ -130,8 +134,9 @@ func (h *Handler) decide(ctx context.Context, r *request) reply {
 	// The usual visit is a plain redirect that this node's own replica can give, with nothing to wait for.
 	arrived := h.Clock.Elapsed()
 	if state := h.Metadata.Held(arrived); state != nil && code != "" && !preview {
-		rules := h.rulesOf(state)
-		if l := h.Router.Hit(arrived, rules.domain(r.origin.Host).GetHost(), code); l != nil && r.needsNoMore(l) {
+		rules, room := h.rulesOf(state), h.rooms.Get().(*pb.Link)
+		defer h.rooms.Put(room)
+		if l := h.Router.Hit(arrived, rules.domain(r.origin.Host).GetHost(), code, room); l != nil && r.needsNoMore(l) {
 			now := h.Clock.Now()
 			if a := link.Target(l, &who, rules.blocked, now); a.Action == link.Redirect && !a.CheckPassword && !a.TakeVisit {
 				return h.redirect(r, l, &who, &a, now)
