@@ -96,7 +96,7 @@ func (c *call) sort(f filter, window paging.Window, orderBy string) (_ []api.Lin
 	if err != nil {
 		return nil, 0, err
 	}
-	// The first release found the most visited among as many links as a walk reads.
+	// The first pages by most visits may come from as many links as a walk reads, because the first release allowed that.
 	if (orderBy == "visits-DESC" || orderBy == "nonBotVisits-DESC") && window.End() <= paging.MaxTopDepth {
 		sorter.Most = paging.MaxWalk
 	}

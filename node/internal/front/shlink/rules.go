@@ -152,7 +152,8 @@ func withoutWildcards(address string) string {
 	return fmt.Sprintf("%s%s/%d", fixed, strings.Repeat(".0", wildcards), 32-8*wildcards)
 }
 
-// showRules refuses rules that Shlink has no words for. A client that saved a likeness of them would change the link.
+// showRules refuses rules that Shlink cannot express. If it showed an approximation, a client that saved the rules again
+// would change the link.
 func showRules(l *api.Link) (any, error) {
 	shown := []rule{}
 	for i, r := range l.Rules {

@@ -100,7 +100,7 @@ func (s *server) deletePicked(c *call) error {
 }
 
 // refusals returns one problem for the links of a batch that were refused with any code but the harmless one, or nil if
-// there are none. It gives the first reason, or else one that may pass if the form is sent again.
+// there are none. It gives the first reason, but prefers a temporary one, since sending the form again may then help.
 func refusals(refs []api.LinkRef, reply *api.BatchReply, verb, harmless string) error {
 	if reply == nil {
 		return nil
@@ -110,7 +110,7 @@ func refusals(refs []api.LinkRef, reply *api.BatchReply, verb, harmless string) 
 	for i, result := range reply.Results {
 		if p := result.Error; p != nil && p.Code != harmless {
 			names = append(names, strconv.Quote(refs[i].Domain+"/"+refs[i].ShortCode))
-			if reason == nil || mayPass(p) {
+			if reason == nil || isTemporary(p) {
 				reason = p
 			}
 		}

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"net/http"
 	"time"
 
 	"github.com/punt/punt/rpc/api"
@@ -31,8 +30,7 @@ func (s *server) export(c *call) error {
 		err = write(nil) // With no links there is still a file.
 	}
 	if err != nil && file != nil {
-		// The browser must report a failed download, and not save a part as the whole.
-		panic(http.ErrAbortHandler)
+		abortDownload()
 	}
 	return err
 }

@@ -108,17 +108,6 @@ func (s *server) historyPage(c *call) error {
 	return s.render(c, "history", d, nil)
 }
 
-// number returns a parameter of the page's address, or 0 if it is not a number.
-func (c *call) number(name string) uint64 {
-	n, _ := strconv.ParseUint(c.query.Get(name), 10, 64)
-	return n
-}
-
-// namedLink returns only the name of the link in the page's address.
-func (c *call) namedLink() *api.Link {
-	return &api.Link{Domain: c.query.Get("domain"), ShortCode: c.query.Get("code")}
-}
-
 // revertPath returns the address that brings back one version of a link, if the link is still as it is here.
 func revertPath(l api.Link, to uint64) string {
 	return root + linkPath("revert", &l) + "&" + url.Values{"to": {countText(to)}, "version": {countText(l.Version)}}.Encode()

@@ -58,8 +58,7 @@ func (s *server) importFile(c *call) error {
 	o, err := s.runImport(c, f, reply)
 	switch {
 	case reply.isFile && err != nil:
-		// The browser must report a failed download, and not save a part as the whole.
-		panic(http.ErrAbortHandler)
+		abortDownload()
 	case reply.isFile:
 		return nil
 	case err != nil:

@@ -18,22 +18,22 @@ const keptKeyField = "session_key"
 // fail answers a request whose handler has returned an error.
 func (s *server) fail(c *call, err error) {
 	p := problem.From(err)
-	if c.form != nil && !c.isUpload() && mayPass(p) {
+	if c.form != nil && !c.isUpload() && isTemporary(p) {
 		// The form's own problem comes first, since it may say that the outcome is unknown.
-		if c.form.problem == nil || !mayPass(c.form.problem) {
+		if c.form.problem == nil || !isTemporary(c.form.problem) {
 			c.form.problem, c.form.warned = new(*p), false
 		}
 		err = s.keep(c)
 	} else {
-		err = s.render(c, "problem", dict("Problem", p, "MayPass", mayPass(p)), p)
+		err = s.render(c, "problem", dict("Problem", p, "Temporary", isTemporary(p)), p)
 	}
 	if err != nil {
 		problem.Write(c.w, p)
 	}
 }
 
-// mayPass reports whether the same request could succeed later.
-func mayPass(p *api.Problem) bool {
+// isTemporary reports whether the same request could succeed later.
+func isTemporary(p *api.Problem) bool {
 	return p.Status >= http.StatusInternalServerError || p.Code == api.CodeRateLimited || p.Code == api.CodeUnauthorized
 }
 

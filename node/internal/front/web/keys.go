@@ -2,10 +2,6 @@ package web
 
 import (
 	"cmp"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
-	"fmt"
 	"net/url"
 	"slices"
 	"time"
@@ -66,13 +62,6 @@ func (s *server) createKey(c *call) error {
 		d.Form.refuse(api.NewProblem(api.CodeUnavailable, "the key was made, but the list of keys is not available now"))
 	}
 	return s.render(c, "keys", d, d.Form.problem)
-}
-
-// seed returns a secret that is the same whenever this form is sent for the same purpose, and that only a node can work out.
-func (s *server) seed(c *call, purpose ...string) []byte {
-	mac := hmac.New(sha256.New, s.CookieKey())
-	fmt.Fprintf(mac, "%q %q", purpose, cmp.Or(c.form.text("token"), rand.Text()))
-	return mac.Sum(nil)
 }
 
 func (s *server) revokeKey(c *call) error {

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"mime"
 	"strconv"
 	"strings"
 
@@ -24,12 +23,12 @@ func linkForm(c *call, l *api.Link) *form {
 		"starts_at": timeText(l.StartsAt), "expires_at": timeText(l.ExpiresAt),
 		"max_visits": countText(l.MaxVisits), "cache_seconds": countText(uint64(l.CacheSeconds)),
 		"redirect_status": strconv.Itoa(l.RedirectStatus), "forward_query": flagText(l.ForwardQuery),
+		"team": l.Team, "unlisted": flagText(l.Unlisted),
 	}
-	fields["team"], fields["unlisted"] = l.Team, flagText(l.Unlisted)
 	if c.Can(access.SetOwner, access.All) {
 		fields["user"] = l.User
 	}
-	return newForm(withChoices(l, fields)).remember("version", l.Version)
+	return newForm(withLinkOptions(l, fields)).remember("version", l.Version)
 }
 
 func (s *server) editPage(c *call) error {
@@ -71,9 +70,9 @@ func linkPatch(f *form) api.LinkPatch {
 		StartsAt: patch(f, "starts_at", f.time), ExpiresAt: patch(f, "expires_at", f.time),
 		MaxVisits: patch(f, "max_visits", f.count), CacheSeconds: patch(f, "cache_seconds", f.number),
 		RedirectStatus: patch(f, "redirect_status", f.number), ForwardQuery: patch(f, "forward_query", f.flag),
+		Team: patch(f, "team", f.text), Unlisted: patch(f, "unlisted", f.flag),
 	}
-	change.Team, change.Unlisted = patch(f, "team", f.text), patch(f, "unlisted", f.flag)
-	patchChoices(f, &change)
+	patchLinkOptions(f, &change)
 	// Spaces count in a password, even if it has nothing else.
 	if typed := f.Value("password"); typed != "" {
 		change.Password = api.Some(typed)
@@ -112,10 +111,4 @@ func (s *server) qrCode(c *call) error {
 	c.download(strings.ReplaceAll(l.ShortCode, "/", "-")+"."+format, mediaType)
 	_, _ = c.w.Write(image) // Only a client that has gone makes this fail.
 	return nil
-}
-
-// download has the browser save the answer as a file.
-func (c *call) download(name, mediaType string) {
-	c.w.Header().Set("Content-Type", mediaType)
-	c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 }

@@ -109,13 +109,7 @@ func filterDomains(domains []choice) []choice {
 
 // filterOf returns the filter in a page's address, with only the fields that are filled in.
 func filterOf(c *call) *form {
-	filter := &form{values: url.Values{}}
-	for _, name := range []string{"q", "tag", "on", "user", "team"} {
-		if value := tidy(c.query.Get(name)); value != "" {
-			filter.values.Set(name, value)
-		}
-	}
-	return filter
+	return &form{values: c.filledIn("q", "tag", "on", "user", "team")}
 }
 
 func (s *server) listQuery(c *call, filter *form) api.ListQuery {

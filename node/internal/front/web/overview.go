@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"time"
@@ -21,7 +20,7 @@ const (
 	breakdownRows = 50
 )
 
-// facet is a way to break the overview down. Clicking one of its rows sets the filter that has the name of its by.
+// facet is a way to break the overview down. By is the report's "by", and also names the filter that a click on a row sets.
 type facet struct {
 	by, title string
 	// label names the filter, and is "" if there is none.
@@ -47,12 +46,7 @@ type overview struct {
 }
 
 func (s *server) overviewOf(c *call) (o overview, err error) {
-	o.values = url.Values{}
-	for _, name := range []string{"window", "from", "to", "tz", "code", "on", "tag", "team", "user", "referrer", "country", "device", "os", "browser"} {
-		if value := tidy(c.query.Get(name)); value != "" {
-			o.values.Set(name, value)
-		}
-	}
+	o.values = c.filledIn("window", "from", "to", "tz", "code", "on", "tag", "team", "user", "referrer", "country", "device", "os", "browser")
 	o.timeRange, err = timeRangeOf(o.values, zoneOf(c), s.Now())
 	return o, err
 }
@@ -73,9 +67,10 @@ func (o overview) filter() api.VisitFilter {
 // takes its parameter out.
 func (o overview) path(page string, changes ...string) string {
 	values := maps.Clone(o.values)
-	for _, change := range choices(changes...) {
-		if values.Set(change.Value, change.Label); change.Label == "" {
-			values.Del(change.Value)
+	for change := range slices.Chunk(changes, 2) {
+		name, value := change[0], change[1]
+		if values.Set(name, value); value == "" {
+			values.Del(name)
 		}
 	}
 	return root + page + address(values, nil)
@@ -272,8 +267,7 @@ func (s *server) downloadReport(c *call) error {
 		})
 	}
 	if err != nil && started {
-		// The browser must report a failed download, and not save a part as the whole.
-		panic(http.ErrAbortHandler)
+		abortDownload()
 	}
 	return err
 }

@@ -46,7 +46,7 @@ func (s *server) render(c *call, page string, data any, shown *api.Problem) erro
 		problem.SetRetryAfter(c.w.Header(), shown)
 		status := shown.Status
 		if status == http.StatusUnauthorized {
-			status = http.StatusForbidden // A 401 must name a scheme of HTTP's own, and a form is none.
+			status = http.StatusForbidden // A 401 must name an HTTP authentication scheme, and these pages use a form.
 		}
 		c.w.WriteHeader(status)
 	}

@@ -45,8 +45,8 @@ func (s *server) saveSettings(c *call) error {
 		AddBlockedHosts: f.added("blocked_hosts"), RemoveBlockedHosts: f.removed("blocked_hosts"),
 		CheckTargets:    patch(f, "check_targets", f.flag),
 		AnonymousCreate: patch(f, "anonymous_create", f.flag), StaleRedirects: patch(f, "stale_redirects", f.flag),
+		Directory: patch(f, "directory", f.flag),
 	}
-	change.Directory = patch(f, "directory", f.flag)
 	patchProvider(f, &change)
 	f.warn(site.EditSettings(change)...)
 	if f.submit(func() error { return failure(s.Accounts.EditSettings(c.ctx, c.Principal, change)) }) {

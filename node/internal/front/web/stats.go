@@ -3,8 +3,6 @@ package web
 import (
 	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/punt/punt/node/internal/service/access"
@@ -78,7 +76,7 @@ func (s *server) linkPage(c *call) error {
 
 // deleteVisits names the version that the page showed, so that a form that is sent again deletes no later visits.
 func (s *server) deleteVisits(c *call) error {
-	version, _ := strconv.ParseUint(c.query.Get("version"), 10, 64) // No link has version 0.
+	version := c.number("version") // No link has version 0.
 	_, refusal := s.Links.DeleteVisits(c.ctx, c.Caller, c.query.Get("domain"), c.query.Get("code"), links.Match{version})
 	if refusal != nil && problem.From(refusal).Code != api.CodeVersionMismatch {
 		return refusal
@@ -90,5 +88,5 @@ func (s *server) deleteVisits(c *call) error {
 	if refusal != nil && l.Visits+l.Bots > 0 {
 		return api.NewProblem(api.CodeConflict, "this link has changed since the page was shown, so nothing was deleted; look at it again first")
 	}
-	return c.redirect(strings.TrimPrefix(linkPath("link", l), root) + "&done=cleared")
+	return c.redirect(linkPath("link", l) + "&done=cleared")
 }

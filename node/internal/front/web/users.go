@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/punt/punt/node/internal/service/access"
 	"github.com/punt/punt/rpc/api"
@@ -42,11 +41,6 @@ func userForm(user *api.User) *form {
 		"namespaces": listText(user.Namespaces), "domains": domainsText(user.Domains),
 		"email": user.Email, "user_disabled": flagText(user.Disabled), "oidc_subject": user.OIDCSubject,
 	})
-}
-
-// showRecord draws the form for a user, a team or a domain. The name is "" for a new one.
-func (s *server) showRecord(c *call, page, name string, f *form) error {
-	return s.render(c, page, dict("Name", name, "Form", f), f.problem)
 }
 
 func (s *server) saveUser(c *call) error {
@@ -87,11 +81,6 @@ func (s *server) addUser(c *call) error {
 		return c.redirect("keys?done=added&user=" + url.QueryEscape(user.Name))
 	}
 	return s.showRecord(c, "user", "", f)
-}
-
-// drawn returns when a form that adds a record was drawn.
-func (s *server) drawn(f *form) time.Time {
-	return time.UnixMicro(cmp.Or(int64(f.remembered("drawn")), s.Now().UnixMicro()))
 }
 
 func userPatch(f *form) api.UserPatch {

@@ -4,17 +4,14 @@
 package web
 
 import (
-	"context"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/node/internal/front/proxy"
-	"github.com/punt/punt/node/internal/service/access"
 	"github.com/punt/punt/node/internal/service/accounts"
 	"github.com/punt/punt/node/internal/service/cluster"
 	"github.com/punt/punt/node/internal/service/events"
@@ -93,7 +90,8 @@ type route struct {
 func (s *server) table() []route {
 	anyone := func(h handler) handler { return h }
 	user := s.signedIn(s.sessions.Resume, (*call).requestedPage)
-	// After signing in, a file would be saved while the page for signing in stayed on show.
+	// After signing in, a download returns to the page that linked to it. Returning to the file itself would save it, and
+	// leave the page for signing in on show.
 	download := s.signedIn(s.sessions.Resume, (*call).referringPage)
 	evenWithoutQuorum := s.signedIn(s.sessions.ResumeWithoutQuorum, (*call).requestedPage)
 	return []route{
@@ -149,20 +147,6 @@ func (s *server) table() []route {
 	}
 }
 
-// call is one request, from whoever is signed in.
-type call struct {
-	links.Caller
-	w      http.ResponseWriter
-	r      *http.Request
-	ctx    context.Context
-	query  url.Values
-	secure bool
-	// prefix is the path of base_url, if the call has come through the proxy that removes it.
-	prefix string
-	// form is what was posted, or nil for any other method.
-	form *form
-}
-
 // A handler that returns an error has written nothing.
 type handler func(*call) error
 
@@ -197,26 +181,6 @@ func (s *server) serve(c *call, h handler) (err error) {
 		}
 	}
 	return h(c)
-}
-
-// redirect leads to a path below root.
-func (c *call) redirect(path string) error {
-	c.w.Header().Set("Location", c.root()+path)
-	c.w.WriteHeader(http.StatusSeeOther)
-	return nil
-}
-
-// remove deletes the record with a name, and then leads to the next page. A record that is gone already counts as
-// deleted, since that is what a second click finds.
-func (s *server) remove(c *call, del func(context.Context, access.Principal, string) error, name, next string) error {
-	f := c.form
-	switch {
-	case f.submit(func() error { return del(c.ctx, c.Principal, name) }), f.problem.Code == api.CodeNotFound:
-		return c.redirect(next)
-	case f.warned:
-		return s.keep(c)
-	}
-	return f.problem
 }
 
 func noPage(*call) error { return api.NewProblem(api.CodeNotFound, "there is no such page") }

@@ -16,8 +16,8 @@ import (
 // utmNames are the parameters by which a site's analytics tell campaigns apart.
 var utmNames = []string{"utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content"}
 
-// withChoices adds those fields to a link's others.
-func withChoices(l *api.Link, fields map[string]string) map[string]string {
+// withLinkOptions adds those fields to a link's others.
+func withLinkOptions(l *api.Link, fields map[string]string) map[string]string {
 	maps.Copy(fields, map[string]string{
 		"fallback_url": l.FallbackURL, "forward_path": flagText(l.ForwardPath), "forward_method": flagText(l.ForwardMethod),
 		"confirm": flagText(l.Confirm), "card.title": "", "card.description": "", "card.image": "",
@@ -36,8 +36,8 @@ func oneLine(text string) string {
 	return strings.ToValidUTF8(strings.NewReplacer("\r", "", "\n", " ").Replace(text), "\ufffd")
 }
 
-// patchChoices reads those fields. A UTM parameter that was edited is written into the target.
-func patchChoices(f *form, change *api.LinkPatch) {
+// patchLinkOptions reads those fields. A UTM parameter that was edited is written into the target.
+func patchLinkOptions(f *form, change *api.LinkPatch) {
 	change.FallbackURL, change.Confirm = patch(f, "fallback_url", f.text), patch(f, "confirm", f.flag)
 	change.ForwardPath, change.ForwardMethod = patch(f, "forward_path", f.flag), patch(f, "forward_method", f.flag)
 	card := api.CardPatch{Title: patch(f, "card.title", f.text), Description: patch(f, "card.description", f.text), Image: patch(f, "card.image", f.text)}
