@@ -35,7 +35,7 @@ func (w writer) mayClaim(c *pb.Claim) (pb.Status, error) {
 	if len(c.Key) == 0 || c.Token == 0 {
 		return pb.Status_INVALID, nil
 	}
-	if old, err := readClaim(w.batch, c.Key); old != nil || err != nil || !w.slots.writable(topology.ClaimSlot(c.Key)) {
+	if taken, err := store.Has(w.batch, claimKey(c.Key)); taken || err != nil || !w.slots.writable(topology.ClaimSlot(c.Key)) {
 		return pb.Status_CONFLICT, err
 	}
 	return pb.Status_OK, nil

@@ -93,13 +93,14 @@ func (w writer) create(c *pb.Create) (*pb.Result, error) {
 			return &pb.Result{Status: status}, err
 		}
 	}
-	switch old, err := readLink(w.batch, n); {
-	case err != nil:
+	if taken, err := store.Has(w.batch, n.key(kindLink)); err != nil {
 		return nil, err
-	case old != nil && old.Origin == c.Link.Origin:
+	} else if taken {
+		old, err := readLink(w.batch, n)
+		if err != nil || old.Origin != c.Link.Origin {
+			return &pb.Result{Status: pb.Status_TAKEN}, err
+		}
 		return result(pb.Status_OK)
-	case old != nil:
-		return result(pb.Status_TAKEN)
 	}
 	if c.AnyCase && w.format >= 2 {
 		if rivals, err := inAnyCase(w.batch, n, 1); err != nil || len(rivals) > 0 {

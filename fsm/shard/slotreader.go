@@ -18,7 +18,8 @@ type slotReader struct{ links, counts *pebble.Iterator }
 func readSlot(r pebble.Reader, slot uint32, read func(slotReader) error) error {
 	open := func(kind byte) (*pebble.Iterator, error) {
 		prefix := slotPrefix(kind, slot)
-		return r.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: prefixEnd(prefix)})
+		// A link is nearly always there, but its counts are missing until its first visit.
+		return r.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: prefixEnd(prefix), UseL6Filters: kind == kindCounts})
 	}
 	links, err := open(kindLink)
 	if err != nil {

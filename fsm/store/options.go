@@ -19,7 +19,8 @@ func pebbleOptions(o Options) *pebble.Options {
 		Merger:   summing,
 		// Pinned, so that a newer Pebble never rewrites a store into something that the last release cannot open.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
-		MemTableSize:       16 << 20,
+		// A store keeps two memtables, and the cache pays for them. Larger ones would leave little of it for blocks.
+		MemTableSize: 8 << 20,
 		// Keys are hashed, so every flush overlaps all of the level below. Fewer, larger compactions cost less.
 		L0CompactionThreshold: 4,
 		L0StopWritesThreshold: 24,

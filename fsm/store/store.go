@@ -11,7 +11,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
 )
@@ -121,46 +120,4 @@ func (s *Store) Close() error {
 	s.closed = true
 	s.Unpin()
 	return s.db.Close()
-}
-
-// Get decodes the record at key into m, and reports whether there is one.
-func Get(r pebble.Reader, key []byte, m proto.Message) (bool, error) {
-	return get(r, key, func() proto.Message { return m })
-}
-
-// Find returns the record at key, or nil. Unlike Get, it needs no memory for a record that is not there.
-func Find[M any, P interface {
-	*M
-	proto.Message
-}](r pebble.Reader, key []byte) (P, error) {
-	var m P
-	if found, err := get(r, key, func() proto.Message { m = new(M); return m }); !found {
-		return nil, err
-	}
-	return m, nil
-}
-
-func get(r pebble.Reader, key []byte, into func() proto.Message) (bool, error) {
-	value, closer, err := r.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	defer closer.Close()
-	if err := proto.Unmarshal(value, into()); err != nil {
-		return false, fmt.Errorf("the record at %q is damaged: %w", key, err)
-	}
-	return true, nil
-}
-
-// Put encodes m as the record at key.
-func Put(b *pebble.Batch, key []byte, m proto.Message) error {
-	op := b.SetDeferred(len(key), proto.Size(m))
-	copy(op.Key, key)
-	if _, err := (proto.MarshalOptions{UseCachedSize: true}).MarshalAppend(op.Value[:0], m); err != nil {
-		return err
-	}
-	return op.Finish()
 }
