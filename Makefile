@@ -44,17 +44,25 @@ SEEDS ?= 1
 TIME ?= 30s
 RATE ?= 1000
 JOBS ?= 1
-jepsen:
-	go test ./cluster-test -run '^TestRandom$$' -v -count=1 -timeout=0 -parallel=$(JOBS) -seed=$(SEED) -seeds=$(SEEDS) -time=$(TIME) -rate=$(RATE)
+# VISITS is the visits a second that go to the --visits ports, on top of RATE.
+VISITS ?= 0
+OPERATIONS ?= 0
+jepsen soak:
+	go test ./cluster-test -run '^TestRandom$$' -v -count=1 -timeout=0 -jobs=$(JOBS) -seed=$(SEED) -seeds=$(SEEDS) -time=$(TIME) \
+		-rate=$(RATE) -visits=$(VISITS) -operations=$(OPERATIONS)
+
+# A soak goes on past SEEDS until it has checked OPERATIONS, and its faults have damaged disks and mixed releases.
+soak: OPERATIONS = 5000000
+soak: SEEDS = 16
+soak: TIME = 90s
+soak: VISITS = 5000
+soak: JOBS = 2
 
 # CASES stopped nodes, each with one damaged file. SEED is the first case's; 0 picks one.
 CASES ?= 500
 damage: JOBS = 6
 damage:
 	go test ./cluster-test/damage -run '^TestSweep$$' -v -count=1 -timeout=0 -parallel=$(JOBS) -jobs=$(JOBS) -seed=$(SEED) -cases=$(CASES)
-
-soak:
-	$(MAKE) jepsen SEEDS=20 TIME=90s JOBS=2
 
 # Writes the fixture of the newest format, in place of the one that is there, and tests it. It needs gofakes3 on PATH.
 fixture:

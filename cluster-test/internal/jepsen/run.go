@@ -33,12 +33,16 @@ type Options struct {
 	Seed uint64
 	// Rate is the operations sent a second. At 0, there are only those that the test sends through Run.Client.
 	Rate int
+	// MoreVisits is the visits a second that go to the nodes' --visits ports, on top of Rate.
+	MoreVisits int
 	// Prepare, unless it is nil, runs before the traffic starts. The links that it makes are not checked.
 	Prepare func(*harness.Cluster)
 	// Feed adds a reader of the feed and a webhook, and checks what they get. It needs a cluster of format 2.
 	Feed bool
 	// Keep saves the report of a run that passed too.
 	Keep bool
+	// Brief leaves the history, which may be large, out of the report of a run that passed.
+	Brief bool
 }
 
 // Run is a cluster under test. It belongs to the test's goroutine.
@@ -78,7 +82,7 @@ func Start(tb testing.TB, options Options) *Run {
 		tb.Cleanup(r.feed.Close)
 	}
 	if options.Rate > 0 {
-		r.driver = traffic.Start(r.Cluster, r.Client, options.Seed, options.Rate)
+		r.driver = traffic.Start(r.Cluster, r.Client, options.Seed, options.Rate, options.MoreVisits)
 		r.AwaitProgress()
 	}
 	return r
@@ -150,7 +154,7 @@ func (r *Run) AwaitProgress() {
 		r.heal()
 		for _, n := range r.Nodes() {
 			for _, kind := range []model.Kind{model.Generate, model.Edit, model.Visit} {
-				if r.successes(since, func(op model.Op) bool { return op.Kind == kind && op.Node == n.Index }) == 0 {
+				if r.successes(since, func(op model.Op) bool { return op.Kind == kind && op.Node == n.Index && !op.VisitsPort }) == 0 {
 					err = errors.Join(err, fmt.Errorf("no %s has succeeded on %v", kind, n))
 				}
 			}
@@ -199,7 +203,7 @@ func (r *Run) close() {
 	if !r.tb.Failed() && !r.options.Keep {
 		return
 	}
-	if err := errors.Join(os.RemoveAll(r.ResultsDir()), r.report.Save(r.ResultsDir(), r.started)); err != nil {
+	if err := errors.Join(os.RemoveAll(r.ResultsDir()), r.report.Save(r.ResultsDir(), r.started, r.tb.Failed() || !r.options.Brief)); err != nil {
 		r.tb.Error(err)
 	}
 	r.tb.Logf("SEED=%d; the report is in %s", r.options.Seed, r.ResultsDir())

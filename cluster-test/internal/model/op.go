@@ -88,6 +88,8 @@ type Op struct {
 	Near string `json:"near,omitempty"`
 	// Spelling is what a visit asks for, if that differs from Name in case.
 	Spelling string `json:"spelling,omitempty"`
+	// VisitsPort sends a visit to the node's --visits port.
+	VisitsPort bool `json:"visits_port,omitempty"`
 
 	// Call and Return count from the start of the run, on one clock.
 	Call    time.Duration `json:"call"`

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/punt/punt/cluster-test/internal/model"
@@ -41,8 +43,33 @@ type Totals struct {
 	Time time.Duration
 	// Checked operations had a definite answer. Unknown ones are writes that stayed open.
 	Checked, Unknown, NotApplied int
-	Faults, Bit                  int
-	Violations                   int
+	// Of the checked operations, Writes could change something, and PortVisits went to a --visits port.
+	Writes, PortVisits int
+	Faults, Bit        int
+	// ByFault has the same two numbers for each fault, by its name.
+	ByFault    map[string]Count
+	Violations int
+}
+
+// Count is how often a fault was played, and how often it bit.
+type Count struct{ Played, Bit int }
+
+func (t *Totals) count(fault string, more Count) {
+	if t.ByFault == nil {
+		t.ByFault = map[string]Count{}
+	}
+	t.ByFault[fault] = Count{t.ByFault[fault].Played + more.Played, t.ByFault[fault].Bit + more.Bit}
+	t.Faults += more.Played
+	t.Bit += more.Bit
+}
+
+// FaultTable has a line for each fault, in order of name.
+func (t Totals) FaultTable() string {
+	table := fmt.Sprintf("%-22s %6s %6s", "fault", "played", "bit")
+	for _, fault := range slices.Sorted(maps.Keys(t.ByFault)) {
+		table += fmt.Sprintf("\n%-22s %6d %6d", fault, t.ByFault[fault].Played, t.ByFault[fault].Bit)
+	}
+	return table
 }
 
 // Add adds other runs.
@@ -52,14 +79,19 @@ func (t *Totals) Add(other Totals) {
 	t.Checked += other.Checked
 	t.Unknown += other.Unknown
 	t.NotApplied += other.NotApplied
-	t.Faults += other.Faults
-	t.Bit += other.Bit
+	t.Writes += other.Writes
+	t.PortVisits += other.PortVisits
 	t.Violations += other.Violations
+	for fault, count := range other.ByFault {
+		t.count(fault, count)
+	}
 }
 
 func (t Totals) String() string {
-	return fmt.Sprintf("seeds: %d, traffic: %v, checked operations: %d (%.0f/s), unknown writes: %d, refused writes: %d, faults: %d (%d bit), violations: %d",
-		t.Seeds, t.Time.Round(time.Second), t.Checked, float64(t.Checked)/t.Time.Seconds(), t.Unknown, t.NotApplied, t.Faults, t.Bit, t.Violations)
+	return fmt.Sprintf("seeds: %d, traffic: %v, checked operations: %d (%.0f/s; %d writes, %d on --visits ports), "+
+		"unknown writes: %d, refused writes: %d, faults: %d (%d bit), violations: %d",
+		t.Seeds, t.Time.Round(time.Second), t.Checked, float64(t.Checked)/t.Time.Seconds(), t.Writes, t.PortVisits,
+		t.Unknown, t.NotApplied, t.Faults, t.Bit, t.Violations)
 }
 
 // Run is all that is known of one run.
@@ -74,30 +106,36 @@ type Run struct {
 
 // Totals counts the run.
 func (r Run) Totals() Totals {
-	t := Totals{Seeds: 1, Time: r.Time, Checked: r.Checked, Faults: len(r.Windows), Violations: len(r.Violations)}
+	t := Totals{Seeds: 1, Time: r.Time, Checked: r.Checked, Violations: len(r.Violations)}
 	for _, op := range r.History {
 		switch {
 		case op.Kind.Writes() && op.Outcome == model.Unknown:
 			t.Unknown++
 		case op.Kind.Writes() && op.Outcome == model.NotApplied:
 			t.NotApplied++
+		case op.Kind.Writes() && op.Outcome.Definite():
+			t.Writes++
+		case op.VisitsPort && op.Outcome.Definite():
+			t.PortVisits++
 		}
 	}
 	for _, w := range r.Windows {
-		if w.Bit {
-			t.Bit++
+		if t.count(w.Fault, Count{Played: 1}); w.Bit {
+			t.count(w.Fault, Count{Bit: 1})
 		}
 	}
 	return t
 }
 
-// Save writes summary.txt, history.jsonl, latency.svg and Porcupine's views to dir. The history's clock started at
-// start, which places it among the nodes' logs.
-func (r Run) Save(dir string, start time.Time) error {
+// Save writes summary.txt, latency.svg, Porcupine's views and, if asked, history.jsonl to dir. The history's clock
+// started at start, which places it among the nodes' logs.
+func (r Run) Save(dir string, start time.Time, withHistory bool) error {
 	files := map[string]func(io.Writer) error{
-		"summary.txt":   func(w io.Writer) error { return r.writeSummary(w, start) },
-		"history.jsonl": r.writeHistory,
-		"latency.svg":   r.DrawLatency,
+		"summary.txt": func(w io.Writer) error { return r.writeSummary(w, start) },
+		"latency.svg": r.DrawLatency,
+	}
+	if withHistory {
+		files["history.jsonl"] = r.writeHistory
 	}
 	views := 0
 	for _, v := range r.Violations {

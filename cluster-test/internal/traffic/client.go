@@ -31,6 +31,8 @@ type Client struct {
 	// near holds model.Op.Near for each code that Under has given.
 	near        sync.Map
 	ignoresCase atomic.Bool
+	// ports holds the client of each node's --visits port, by its URL.
+	ports sync.Map
 
 	mu      sync.Mutex
 	history []model.Op
@@ -75,12 +77,16 @@ func (c *Client) Do(n *harness.Node, op model.Op) model.Op {
 	if near, under := c.near.Load(op.Name); under && op.Kind == model.Visit {
 		op.Near = near.(string)
 	}
-	request := c.request(op)
-	if !op.Kind.Writes() {
-		request.Timeout = c.readTimeout
+	send := func() (harness.Reply, error) { return c.visitPort(n, op.Name) }
+	if !op.VisitsPort {
+		request := c.request(op)
+		if !op.Kind.Writes() {
+			request.Timeout = c.readTimeout
+		}
+		send = func() (harness.Reply, error) { return n.Do(request) }
 	}
 	op.Node, op.Call = n.Index, c.Now()
-	reply, err := n.Do(request)
+	reply, err := send()
 	op.Return = c.Now()
 
 	var failure *net.OpError

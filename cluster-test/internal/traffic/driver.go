@@ -22,17 +22,24 @@ type Driver struct {
 // A lane is one workload on one node.
 type lane struct{ workload, node int }
 
-// Start sends about perSecond operations a second, to all the cluster's nodes that have a process, until Stop.
-func Start(cluster *harness.Cluster, client *Client, seed uint64, perSecond int) *Driver {
+// Start sends about perSecond operations a second, to all the cluster's nodes that have a process, until Stop. It sends
+// moreVisits further visits a second to their --visits ports.
+func Start(cluster *harness.Cluster, client *Client, seed uint64, perSecond, moreVisits int) *Driver {
 	ctx, stop := context.WithCancel(context.Background())
-	d := &Driver{stop: stop}
-	all, hot := workloads(), newHotLinks(client)
+	d, hot := &Driver{stop: stop}, newHotLinks(client)
+	d.drive(ctx, cluster, hot, workloads(), rand.New(rand.NewPCG(seed, 1)), perSecond)
+	if moreVisits > 0 {
+		d.drive(ctx, cluster, hot, []workload{{play: throng, weight: 1, cost: throngSize, limit: 16}}, rand.New(rand.NewPCG(seed, 3)), moreVisits)
+	}
+	return d
+}
+
+func (d *Driver) drive(ctx context.Context, cluster *harness.Cluster, hot *hotLinks, all []workload, random *rand.Rand, perSecond int) {
 	var deck []int
 	for i, w := range all {
 		deck = append(deck, slices.Repeat([]int{i}, w.weight)...)
 	}
 	d.wg.Go(func() {
-		random := rand.New(rand.NewPCG(seed, 1))
 		limiter := rate.NewLimiter(rate.Limit(perSecond), perSecond/20+maxCost)
 		running := map[lane]chan struct{}{}
 		for {
@@ -40,7 +47,7 @@ func Start(cluster *harness.Cluster, client *Client, seed uint64, perSecond int)
 			if limiter.WaitN(ctx, all[i].cost) != nil {
 				return
 			}
-			e := &episode{Client: client, hot: hot, random: rand.New(rand.NewPCG(random.Uint64(), 2))}
+			e := &episode{Client: hot.client, hot: hot, random: rand.New(rand.NewPCG(random.Uint64(), 2))}
 			if e.nodes = slices.DeleteFunc(cluster.Nodes(), func(n *harness.Node) bool { return !n.Running() }); len(e.nodes) == 0 {
 				continue
 			}
@@ -58,7 +65,6 @@ func Start(cluster *harness.Cluster, client *Client, seed uint64, perSecond int)
 			}
 		}
 	})
-	return d
 }
 
 // Stop waits for the episodes that have started.
