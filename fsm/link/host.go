@@ -31,6 +31,10 @@ func NormalizeHost(raw string) (string, error) {
 	if strings.Contains("."+host+".", "..") {
 		return "", errors.New("starts with a dot, or has two in a row")
 	}
+	if authority, _ := Split(url); authority != host {
+		// Without its final dots, a name such as "1.." is an IP address.
+		return NormalizeHost(host)
+	}
 	return host, nil
 }
 
