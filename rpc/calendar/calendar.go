@@ -24,8 +24,8 @@ func Zone(name string) (*time.Location, error) {
 func Start(t time.Time, zone *time.Location) time.Time {
 	year, month, day := t.Date()
 	start := time.Date(year, month, day, 0, 0, 0, 0, zone)
-	if start.Hour() > 12 {
-		// The clocks skipped midnight, and Go has chosen a time on the day before.
+	if start.Format(time.DateOnly) < t.Format(time.DateOnly) {
+		// The clocks skipped midnight or the whole day, and Go has chosen a time on the day before.
 		_, start = start.ZoneBounds()
 	}
 	if before := start.Add(-time.Second); before.Day() == start.Day() {
