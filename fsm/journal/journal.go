@@ -7,6 +7,8 @@
 package journal
 
 import (
+	"math"
+
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/punt/punt/fsm/pb"
@@ -155,6 +157,9 @@ func (w *Writer) Inherit(b *pebble.Batch, c *pb.Inherit) (pb.Status, error) {
 }
 
 func wellFormed(kind pb.Stream_Kind, item *pb.Item) bool {
+	if item.Start > math.MaxInt64 {
+		return false // The numbers that follow it could wrap round to 0.
+	}
 	if kind == pb.Stream_CHANGES {
 		return item.Event != nil
 	}
