@@ -64,6 +64,18 @@ damage: JOBS = 6
 damage:
 	go test ./cluster-test/damage -run '^TestSweep$$' -v -count=1 -timeout=0 -parallel=$(JOBS) -jobs=$(JOBS) -seed=$(SEED) -cases=$(CASES)
 
+# Runs each fuzz test whose PACKAGE:NAME matches FUZZ for FUZZTIME, one after another. An input that fails is saved in
+# its package's testdata/fuzz. Commit it with the fix, and `make test` runs it from then on.
+FUZZ ?= .
+FUZZTIME ?= 20s
+FUZZFLAGS ?=
+fuzz:
+	@failed=; for found in $$(grep -rEo --include='*_test.go' '^func Fuzz\w+' cmd fsm node rpc | sed 's|/[^/]*:func |:|' | grep -E '$(FUZZ)' | sort); do \
+		echo "$$found"; \
+		go test ./$${found%:*} -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(FUZZFLAGS) || failed="$$failed $$found"; \
+	done; \
+	test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
+
 # Writes the fixture of the newest format, in place of the one that is there, and tests it. It needs gofakes3 on PATH.
 fixture:
 	go test ./cluster-test/release -run '^TestWriteFixture$$' -count=1 -write

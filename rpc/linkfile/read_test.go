@@ -286,6 +286,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Add([]byte("url;title;created\r\n\"a\";\"b\r\n\"\"c\";3/25/24 1:30 PM\r\n\r\r\n"))
 	f.Add([]byte(`{"long_url":"a","short_code":"b","tags":["c"],"title":" d","user":"e"}` + "\n{}"))
+	f.Add([]byte(`long_url,short_code,short_url,rules,card` + "\n" + `https://e.example/,a,,"[{""if"":{""os"":[""ios""]},""long_url"":""b""}]","{""title"":""c""}"`))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		last := 1
 		_, _ = read(bytes.NewReader(file), Format{}, func(row entry) error {
