@@ -52,6 +52,19 @@ func (h *hotLinks) toRead(random *rand.Rand) string {
 	return h.current[random.IntN(hotCount)].code
 }
 
+// likelyThere is toRead for a code that seemed to have a link at its last write. It returns any code if none did.
+func (h *hotLinks) likelyThere(random *rand.Rand) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	first := random.IntN(hotCount)
+	for i := range hotCount {
+		if l := h.current[(first+i)%hotCount]; l.version > 0 {
+			return l.code
+		}
+	}
+	return h.current[first].code
+}
+
 // write sends the writes that plan makes for a link, unless that link has too many open already.
 func (h *hotLinks) write(e *episode, plan func(code string, version uint64) []model.Op) []model.Op {
 	h.mu.Lock()

@@ -21,10 +21,11 @@ const (
 	browser = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 )
 
-// throng follows several hot links on one node, one after another, until one gets no definite answer.
+// throng follows several hot links on one node, one after another, until one gets no definite answer. It leaves most
+// misses to the usual traffic, since each costs a trip to a leader.
 func throng(e *episode) {
 	for range throngSize {
-		if !e.Do(e.home, model.Op{Kind: model.Visit, Name: e.hot.toRead(e.random), VisitsPort: true}).Outcome.Definite() {
+		if !e.Do(e.home, model.Op{Kind: model.Visit, Name: e.hot.likelyThere(e.random), VisitsPort: true}).Outcome.Definite() {
 			return
 		}
 	}
