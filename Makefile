@@ -51,12 +51,12 @@ jepsen soak:
 	go test ./cluster-test -run '^TestRandom$$' -v -count=1 -timeout=0 -jobs=$(JOBS) -seed=$(SEED) -seeds=$(SEEDS) -time=$(TIME) \
 		-rate=$(RATE) -visits=$(VISITS) -operations=$(OPERATIONS)
 
-# A soak goes on past SEEDS until it has checked OPERATIONS, and its faults have damaged disks and mixed releases.
+# A soak goes on past SEEDS until it has checked OPERATIONS, and its faults have damaged disks and mixed releases. One
+# cluster at these rates keeps two cores busy, so raise JOBS only on a larger machine.
 soak: OPERATIONS = 5000000
-soak: SEEDS = 16
+soak: SEEDS = 12
 soak: TIME = 90s
-soak: VISITS = 5000
-soak: JOBS = 2
+soak: VISITS = 10000
 
 # CASES stopped nodes, each with one damaged file. SEED is the first case's; 0 picks one.
 CASES ?= 500

@@ -64,6 +64,7 @@ func awaitAdvice(c *harness.Cluster, n *harness.Node, reason string) {
 func TestRollingUpgrade(t *testing.T) {
 	slow(t)
 	options := oldCluster()
+	options.MoreVisits = 100
 	var want expected
 	options.Prepare = func(c *harness.Cluster) { want = fill(t, c) }
 	run := jepsen.Start(t, options)
