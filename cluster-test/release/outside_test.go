@@ -17,8 +17,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,15 +45,12 @@ func startOutside(t *testing.T, clock *stillClock, logs *logWatcher) *outside {
 
 	web := httptest.NewServer(providerAndReceiver(clock))
 	authority := httptest.NewTLSServer(certificateAuthority(t, clock, logs))
-	// Over plain HTTP the client signs a body piece by piece, which that server does not undo.
-	bucket := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s3}))
-	t.Cleanup(bucket.Close)
 	t.Cleanup(web.Close)
 	t.Cleanup(authority.Close)
 	trust := filepath.Join(t.TempDir(), "authority.pem")
 	check(t, os.WriteFile(trust, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Certificate().Raw}), 0o644))
 	for name, value := range map[string]string{
-		"SSL_CERT_FILE": trust, "AWS_ENDPOINT_URL_S3": bucket.URL, "AWS_REGION": "us-east-1",
+		"SSL_CERT_FILE": trust, "AWS_ENDPOINT_URL_S3": "http://" + s3, "AWS_REGION": "us-east-1",
 		"AWS_ACCESS_KEY_ID": "fixture", "AWS_SECRET_ACCESS_KEY": "fixture", "AWS_SESSION_TOKEN": "",
 	} {
 		t.Setenv(name, value)
