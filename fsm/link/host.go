@@ -11,6 +11,16 @@ const maxHostBytes = 253
 // NormalizeHost returns a domain name or IP address as it stands in a normalized URL: in lower case and Punycode, and
 // without a final dot. A scheme, port, path or wildcard is refused.
 func NormalizeHost(raw string) (string, error) {
+	host, err := parseHost(raw)
+	if err != nil || host == raw {
+		return host, err
+	}
+	// A stored host is checked again with each change of its list, so it must pass as it is. The first pass can uncover a
+	// wildcard, as in "%2A", or an IP address, as in "1..", or give Punycode that the parser refuses.
+	return parseHost(host)
+}
+
+func parseHost(raw string) (string, error) {
 	text := strings.TrimFunc(raw, isPadding)
 	switch {
 	case text == "":
@@ -30,10 +40,6 @@ func NormalizeHost(raw string) (string, error) {
 	}
 	if strings.Contains("."+host+".", "..") {
 		return "", errors.New("starts with a dot, or has two in a row")
-	}
-	if authority, _ := Split(url); authority != host {
-		// Without its final dots, a name such as "1.." is an IP address.
-		return NormalizeHost(host)
 	}
 	return host, nil
 }
