@@ -122,8 +122,8 @@ func (n *Node) startNetwork(c *core) (err error) {
 }
 
 func (n *Node) startDatabase(c *core) {
-	// Pebble's share also pays for its memtables. The links' share is doubled by the garbage collector.
-	blocks, links := pebble.NewCache(n.config.CacheBytes*3/4), linkcache.New(n.config.CacheBytes/4)
+	// Pebble's share also pays for its memtables. The last eighth is for what its blocks take beyond the size that it counts.
+	blocks, links := pebble.NewCache(n.config.CacheBytes*5/8), linkcache.New(n.config.CacheBytes/4)
 	n.atStop(blocks.Unref)
 	n.atStop(links.Close)
 	c.replicas = group.NewSet(group.Config{

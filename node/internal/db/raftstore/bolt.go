@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
@@ -53,6 +54,8 @@ type boltLog struct {
 	bounds atomic.Pointer[bounds]
 	// writing lets one transaction at a time start from bounds and replace it.
 	writing sync.Mutex
+	// written is how many bytes transactions have allocated since the file was last unmapped. Writing guards it.
+	written int64
 }
 
 // OpenBolt opens a log in a bbolt file, creating it if need be.
@@ -144,6 +147,11 @@ func (l *boltLog) change(edit func(entries *bbolt.Bucket, b *bounds) error) erro
 		if uint64(tx.ID()) <= b.Transaction {
 			return errLostWrite
 		}
+		// The map surely covers the file only if the file's last transaction was this log's own.
+		first, mapped := b.First, int64(0)
+		if uint64(tx.ID()) == b.Transaction+1 {
+			mapped = tx.Size()
+		}
 		if err := errors.Join(edit(tx.Bucket(entriesBucket), &b), b.store(tx)); err != nil {
 			return err
 		}
@@ -151,8 +159,23 @@ func (l *boltLog) change(edit func(entries *bbolt.Bucket, b *bounds) error) erro
 			return err
 		}
 		l.bounds.Store(&b)
+		stats := tx.Stats()
+		if l.written += stats.GetPageAlloc(); l.written >= unmapEvery || b.First != first {
+			l.written = 0
+			l.unmap(mapped)
+		}
 		return nil
 	})
+}
+
+// unmapEvery is how many bytes are written to a log between two calls of unmap.
+const unmapEvery = 4 << 20
+
+// unmap takes the first bytes of bbolt's map of the file out of the process's resident memory. Old entries are seldom read,
+// and come back from the file if they are. The caller holds writing, so the map cannot move meanwhile.
+func (l *boltLog) unmap(bytes int64) {
+	// A failure only leaves the pages where they are.
+	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, l.db.Info().Data, uintptr(bytes), syscall.MADV_DONTNEED)
 }
 
 func entryKey(index uint64) []byte { return binary.BigEndian.AppendUint64(nil, index) }
