@@ -19,11 +19,11 @@ func pebbleOptions(o Options) *pebble.Options {
 		Merger:   summing,
 		// Pinned, so that a newer Pebble never rewrites a store into something that the last release cannot open.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
-		// A store keeps two memtables, and the cache pays for them. Larger ones would leave little of it for blocks.
-		MemTableSize: 8 << 20,
-		// Keys are hashed, so every flush overlaps all of the level below. Fewer, larger compactions cost less.
-		L0CompactionThreshold: 4,
-		L0StopWritesThreshold: 24,
+		MemTableSize:       memTableSize(o.Cache),
+		// Links' keys are hashed, so every flush overlaps all of the level below. Fewer, larger compactions cost less.
+		L0CompactionThreshold:     8,
+		L0CompactionFileThreshold: 100,
+		L0StopWritesThreshold:     24,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
 				// Pebble repeats a compaction that has met damage, and Damaged has heard of it.
@@ -41,7 +41,27 @@ func pebbleOptions(o Options) *pebble.Options {
 	}
 	// Every create looks for a key that is not there. Later levels inherit the filter.
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.Experimental.SpanPolicyFunc = oneKindToATable
 	return options
+}
+
+// memTableSize keeps memtables small beside the cache, which pays for two of them for each store. The rest of the cache
+// must hold the Bloom filters, or every create reads some from the disk.
+func memTableSize(cache *pebble.Cache) uint64 {
+	const least, most = 1 << 20, 8 << 20
+	if cache == nil {
+		return most
+	}
+	return uint64(min(max(cache.MaxSize()/20, least), most))
+}
+
+// oneKindToATable ends a table where the keys' first byte changes. The journal and most indexes grow only at their ends,
+// so their tables then overlap few others, and are not rewritten with the links.
+func oneKindToATable(first []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+	if len(first) > 0 && first[0] < 0xff {
+		end = []byte{first[0] + 1}
+	}
+	return pebble.SpanPolicy{}, end, nil
 }
 
 // pebbleLog keeps Pebble quiet unless something is wrong.
