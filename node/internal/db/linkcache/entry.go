@@ -11,7 +11,7 @@ import (
 // These are the bytes that each thing costs beyond its text. An entry's include the cache's own bookkeeping, and an item
 // is one in a rule's lists.
 const (
-	entryOverhead = 190
+	entryOverhead = 205
 	linkOverhead  = int(unsafe.Sizeof(pb.Link{})) + 64
 	ruleOverhead  = 320
 	itemOverhead  = 48
@@ -26,8 +26,9 @@ type entry struct {
 	// whole is the link, if the fields below cannot hold it.
 	whole *pb.Link
 
-	// text is the link's domain, code, user and URL, in one piece of memory that the cache's key shares.
-	text            string
+	// name is the link's domain and code, and text is its user and URL. They are apart because the cache's key and waiting
+	// visits keep the name for longer than the entry, and must not keep a long URL with it.
+	name, text      string
 	origin, version uint64
 	expiresAt       int64
 	userBytes       uint32
@@ -41,7 +42,7 @@ func newEntry(l, room *pb.Link) (name, entry) {
 	l.CreatedAt, l.UpdatedAt, l.VisitsFrom = 0, 0, 0
 	l.ChangedBy, l.KeyId, l.Action, l.RevertedTo, l.UndoneKey = "", "", 0, 0, ""
 	e := entry{
-		text: l.Domain + l.Code + l.User + l.Url, userBytes: uint32(len(l.User)),
+		name: l.Domain + l.Code, text: l.User + l.Url, userBytes: uint32(len(l.User)),
 		origin: l.Origin, version: l.Version, expiresAt: l.ExpiresAt, status: uint16(l.RedirectStatus), forwardQuery: l.ForwardQuery,
 	}
 	// Any field that the entry lacks makes the link larger than the entry's version of it, even a field that is added later.
@@ -49,22 +50,20 @@ func newEntry(l, room *pb.Link) (name, entry) {
 	if proto.Size(l) != proto.Size(e.link(key, room)) {
 		return key, entry{whole: l}
 	}
-	return e.name(key), e
+	return e.own(key), e
 }
 
-// name returns the entry's own copy of its key.
-func (e *entry) name(key name) name {
-	return name{e.text[:len(key.domain)], e.text[len(key.domain):][:len(key.code)]}
-}
+// own returns the entry's own copy of its key.
+func (e *entry) own(key name) name { return name{e.name[:len(key.domain)], e.name[len(key.domain):]} }
 
 // link returns the entry's link, and builds it in room if need be. The link shares no memory with the key.
 func (e *entry) link(key name, room *pb.Link) *pb.Link {
 	if e.whole != nil {
 		return e.whole
 	}
-	own, rest := e.name(key), e.text[len(key.domain)+len(key.code):]
+	own := e.own(key)
 	*room = pb.Link{
-		Domain: own.domain, Code: own.code, User: rest[:e.userBytes], Url: rest[e.userBytes:],
+		Domain: own.domain, Code: own.code, User: e.text[:e.userBytes], Url: e.text[e.userBytes:],
 		Origin: e.origin, Version: e.version, ExpiresAt: e.expiresAt, RedirectStatus: uint32(e.status), ForwardQuery: e.forwardQuery,
 	}
 	return room
@@ -73,7 +72,7 @@ func (e *entry) link(key name, room *pb.Link) *pb.Link {
 // weight is about how many bytes the entry takes.
 func (e *entry) weight() int {
 	if e.whole == nil {
-		return entryOverhead + len(e.text)
+		return entryOverhead + len(e.name) + len(e.text)
 	}
 	bytes := entryOverhead + linkOverhead + proto.Size(e.whole)
 	for _, r := range e.whole.Rules {
