@@ -92,10 +92,13 @@ func (p *Port) serve(c *fasthttp.RequestCtx) {
 		uri = view(c.URI().RequestURI())
 	}
 	path, query, _ := strings.Cut(uri[1:], "?")
-	visit := request{method: view(in.Method()), origin: p.origin(c), escapedPath: path, query: query}
+	visit := request{method: view(in.Method()), escapedPath: path, query: query}
+	var forwarded bool
 	for name, value := range in.All() {
 		visit.note(view(name), view(value))
+		forwarded = forwarded || strings.HasPrefix(view(name), "X-Forwarded-")
 	}
+	visit.origin = p.origin(c, forwarded)
 	var out reply
 	var err error
 	switch visit.path, err = url.PathUnescape(path); {
@@ -141,12 +144,16 @@ func (p *Port) ready(c *fasthttp.RequestCtx) bool {
 	return p.config.Ready() && (!c.QueryArgs().Has("all") || p.config.ReadyForAll())
 }
 
-func (p *Port) origin(c *fasthttp.RequestCtx) proxy.Origin {
+// origin looks for a proxy's headers only if forwarded says that the request has some.
+func (p *Port) origin(c *fasthttp.RequestCtx, forwarded bool) proxy.Origin {
 	direct := proxy.Origin{Host: view(c.Request.Host())}
 	if remote, ok := c.RemoteAddr().(*net.TCPAddr); ok {
 		direct.Addr = remote.AddrPort().Addr()
 	}
 	return p.handler.Proxies.Resolve(direct, func(name string) (lines []string) {
+		if !forwarded {
+			return nil
+		}
 		for _, line := range c.Request.Header.PeekAll(name) {
 			lines = append(lines, view(line))
 		}
