@@ -54,7 +54,7 @@ var mutants = []mutant{
 	// A request is recognised twice over: by its batch's ID, and by the origin that its link keeps.
 	{"retry-without-id", loseReplyToCreate, model.Linearizable, []edit{
 		{"node/internal/db/route/lane.go", "Node: router.self, ", ""},
-		{"fsm/shard/links.go", "old != nil && old.Origin == c.Link.Origin", "false"},
+		{"fsm/shard/links.go", "old.Origin != c.Link.Origin", "old != nil"},
 	}},
 	// On a cluster of one node, the block before the one just taken is that of its last run.
 	{"block-reused", generateAcrossRestart, model.CodeOnce, []edit{

@@ -81,7 +81,7 @@ func (w writer) replace(n Name, old, next record) error {
 }
 
 // create applies a pb.Create. A code that already holds a link of the same origin means a repeat of the request, which
-// succeeds and changes nothing.
+// succeeds and changes nothing. A repeat that brings a claim meets its own claim first, and gets CONFLICT.
 func (w writer) create(c *pb.Create) (*pb.Result, error) {
 	n := nameOf(c.Link)
 	if !n.valid() || c.Link.Origin == 0 {

@@ -18,6 +18,7 @@ import (
 // A claim lets several requests agree on one link, although the link's code, and so its group, is not known beforehand.
 // The first request stores a claim that names the link. Every request that finds the claim unfinished creates that same
 // link, which is harmless to do twice, and then marks the claim done. idempotency.go and reuse.go build on this file.
+// direct.go has a shorter way for most requests with an idempotency key.
 
 // claimKey hashes the parts with the caller's name, so that no two users share a claim. Keys are stored, so the way in
 // which they are made must never change.

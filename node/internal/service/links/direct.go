@@ -36,7 +36,8 @@ func (c *call) directCreate(ctx context.Context, d *draft, t *ticket) (*pb.Comma
 			return nil, notWritten(err)
 		}
 		code = d.prefix + code
-		if groups[topology.LinkSlot(d.link.Domain, code)] == groups[topology.ClaimSlot(t.key)] && c.mayGenerate(d.link.Domain, code) {
+		slot := topology.LinkSlot(d.link.Domain, code)
+		if groups[slot] == groups[topology.ClaimSlot(t.key)] && c.router.Writable(slot) && c.mayGenerate(d.link.Domain, code) {
 			claim := c.proposalFor(t)
 			claim.Token, claim.Done = random(), true
 			return c.createCommand(d.named(code), nil, claim), nil

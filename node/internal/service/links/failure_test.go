@@ -158,6 +158,19 @@ func TestACreateWithAKeyTakesOneWriteInTheGroupOfItsClaim(t *testing.T) {
 	}
 }
 
+func TestACreateWithAKeyPassesOverSlotsThatAreMoving(t *testing.T) {
+	s, service := newScript()
+	defer service.Close()
+	s.atFormat2()
+	s.down = map[uint32]bool{}
+	for counter := range 8 {
+		s.down[topology.LinkSlot("", s.generated(counter))] = true
+	}
+	if l, _, err := service.Create(t.Context(), editor, api.NewLink{LongURL: "https://e.example/"}, "key"); err != nil || s.down[topology.LinkSlot("", l.ShortCode)] {
+		t.Errorf("got %+v, %v", l, err)
+	}
+}
+
 func TestALostReplyIsNotFollowedByASecondCode(t *testing.T) {
 	s, service := newScript()
 	defer service.Close()
