@@ -28,8 +28,8 @@ type cached struct {
 }
 
 func (c *cached) Hit(time.Duration, string, string, *pb.Link) *pb.Link { return c.link }
-func (c *cached) Held(time.Duration) *meta.State             { return c.state }
-func (c *cached) GroupOf(uint32) uint32                      { return 1 }
+func (c *cached) Held(time.Duration) *meta.State                       { return c.state }
+func (c *cached) GroupOf(uint32) uint32                                { return 1 }
 
 func (c *cached) WriteGroup(context.Context, uint32, *pb.Command) (*pb.Result, error) {
 	return &pb.Result{}, nil
