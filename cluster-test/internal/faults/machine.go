@@ -51,7 +51,8 @@ func breakDisk(aim target, condition disk.Condition) func(*Scene) Effect {
 	return func(s *Scene) Effect {
 		victims := s.awake(aim)
 		return Effect{On: victims, Bit: s.tamper(victims, func(n *harness.Node) error {
-			s.mayExit[n] = s.mayExit[n] || condition.Hung
+			// The first release panics if an election finds its disk full. This release waits for room.
+			s.mayExit[n] = s.mayExit[n] || condition.Hung || condition.Full && n.Release == harness.FirstRelease
 			return n.Control.SetDisk(condition)
 		}, control.Port.DiskBites)}
 	}
