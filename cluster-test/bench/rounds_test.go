@@ -47,6 +47,22 @@ func compare(b *testing.B, title, unit string, contenders ...contender) {
 	check(b, os.WriteFile(filepath.Join(dir, name), []byte(chart(title+" ("+unit+")", contenders, medians)), 0o644))
 }
 
+// inOwnTime pauses a cluster except during its own rounds, so that its compactions do not run in another's time.
+func inOwnTime(c *harness.Cluster, run func() float64) func() float64 {
+	each := func(act func(*harness.Node)) {
+		for _, n := range c.Nodes() {
+			act(n)
+		}
+	}
+	each((*harness.Node).Pause)
+	return func() float64 {
+		each((*harness.Node).Resume)
+		defer each((*harness.Node).Pause)
+		c.AwaitSettled()
+		return run()
+	}
+}
+
 func figure(value float64) string {
 	if value < 100 {
 		return fmt.Sprintf("%.2f", value)

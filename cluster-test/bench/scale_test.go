@@ -3,21 +3,23 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/punt/punt/cluster-test/internal/harness"
 )
 
-var manyLinks = flag.Int("links", 10_000_000, "the larger size in BenchmarkManyLinks")
+var manyLinks = flag.Int("links", 10_000_000, "the links in BenchmarkManyLinks")
 
+// BenchmarkManyLinks gives one node of each release far more links than its cache holds.
 func BenchmarkManyLinks(b *testing.B) {
 	need(b, "wrk")
 	var redirects, creates []contender
 	var clusters []*harness.Cluster
-	for _, count := range []int{*manyLinks / 10, *manyLinks} {
-		c, start := harness.Start(b, harness.Options{Nodes: 1}), time.Now()
-		n := c.Node(0)
+	for _, release := range []harness.Release{harness.FirstRelease, harness.ThisRelease} {
+		c, start := harness.Start(b, harness.Options{Nodes: 1, Release: release}), time.Now()
+		n, count, name := c.Node(0), *manyLinks, release.String()
 		file := codeFile(b, fill(b, n, count, target))
 		filled, peak := time.Since(start), usageOf(b, n).peakMB
 		check(b, n.Stop())
@@ -25,18 +27,32 @@ func BenchmarkManyLinks(b *testing.B) {
 		start = time.Now()
 		n.Start()
 		c.Await("ready after a restart", n.Ready)
-		fmt.Printf("\n%d links on one node: made in %v with at most %.0f MB; %d bytes of disk each; ready %v after a restart\n",
-			count, filled.Round(time.Second), peak, disk/int64(count), time.Since(start).Round(10*time.Millisecond))
-		name := fmt.Sprint(count, " links")
+		fmt.Printf("\n%d links on one node of %s: made in %v with at most %.0f MB; %d bytes of disk each; ready %v after a restart\n",
+			count, name, filled.Round(time.Second), peak, disk/int64(count), time.Since(start).Round(10*time.Millisecond))
 		redirects = append(redirects, contender{name, inOwnTime(c, func() float64 { return generate(b, wrk(n.VisitsURL, 64, "visit", file)).Rate })})
 		creates = append(creates, contender{name, inOwnTime(c, func() float64 { return create(b, c, 256).Rate })})
 		clusters = append(clusters, c)
 	}
-	compare(b, "Creates as the data grows", "a second", creates...)
-	compare(b, "Redirects as the data grows", "a second", redirects...)
+	compare(b, "Creates among many links", "a second", creates...)
+	compare(b, "Redirects among many links", "a second", redirects...)
 	for i, c := range clusters {
 		fmt.Printf("  %-24s at most %.0f MB of memory\n", redirects[i].name, usageOf(b, c.Node(0)).peakMB)
 	}
+}
+
+// BenchmarkMemory gives one node a million links, and visits each of them twice.
+func BenchmarkMemory(b *testing.B) {
+	need(b, "wrk")
+	const links = 1_000_000
+	c := harness.Start(b, harness.Options{Nodes: 1})
+	n := c.Node(0)
+	file := codeFile(b, fill(b, n, links, target))
+	fmt.Printf("\nA million links were made in at most %.0f MB\n", usageOf(b, n).peakMB)
+	for visits := 0; visits < 2*links; {
+		visits += int(generate(b, wrk(n.VisitsURL, 64, "each", file, strconv.Itoa(visits))).Rate * roundTime.Seconds())
+	}
+	now := usageOf(b, n)
+	fmt.Printf("After visits to all of them, the node has %.0f MB, and had at most %.0f MB\n", now.residentMB, now.peakMB)
 }
 
 func BenchmarkGroups(b *testing.B) {
