@@ -20,9 +20,12 @@ func damageRunning(s *Scene) Effect {
 	victim, group := s.among(s.group.Voters...)[0], s.group.ID
 	s.damaged, s.unverified = victim, true
 	found := sawDamage(victim)
+	harms := harm.InPlace()
 	strike := func() {
+		next := pick(s, harms)
+		harms = slices.DeleteFunc(harms, func(later harm.Harm) bool { return harm.LosesIdentity(next, later) })
 		// The node may just have replaced or removed the file, and the next strike then tries another.
-		if done, err := pick(s, harm.InPlace()).Do(victim.Dir, group, s.Rand); err == nil {
+		if done, err := next.Do(victim.Dir, group, s.Rand); err == nil {
 			victim.Note(done)
 		}
 	}

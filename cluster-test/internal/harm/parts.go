@@ -38,8 +38,8 @@ const lastEntry, lateEntry = "the log's last entry", "a late entry of the log"
 var parts = []Part{
 	{"the data directory", []Way{Empty}, directory(func(p place) string { return p.dir })},
 	{"the directory of all replicas", directoryWays, directory(func(p place) string { return filepath.Join(p.dir, "groups") })},
-	{"the identity", fileWays, inData("identity")},
-	{"the identity's copy", []Way{Delete, FlipBit}, inData("identity.copy")},
+	{identity, fileWays, inData("identity")},
+	{identityCopy, []Way{Delete, FlipBit}, inData("identity.copy")},
 	GroupDir,
 	{"the manifest", fileWays, inGroup("manifest")},
 	Ballot,
@@ -122,4 +122,12 @@ func (p place) match(pattern string, minSize int64) (string, error) {
 		return "", fmt.Errorf("%s has no %s", p.groupDir(), pattern)
 	}
 	return paths[p.random.IntN(len(paths))], nil
+}
+
+const identity, identityCopy = "the identity", "the identity's copy"
+
+// LosesIdentity reports whether two harms to one node leave it no sound copy of its identity. Such a node cannot know which
+// member it was, and needs an operator.
+func LosesIdentity(a, b Harm) bool {
+	return a.Part.Name == identity && b.Part.Name == identityCopy || a.Part.Name == identityCopy && b.Part.Name == identity
 }
