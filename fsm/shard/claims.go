@@ -9,11 +9,12 @@ import (
 )
 
 func readClaim(r pebble.Reader, key []byte) (*pb.Claim, error) {
-	claim, err := store.Find[pb.Claim](r, claimKey(key))
-	if claim != nil {
-		claim.Key = key
+	claim := &pb.Claim{}
+	if found, err := store.Get(r, claimKey(key), claim); !found {
+		return nil, err
 	}
-	return claim, err
+	claim.Key = key
+	return claim, nil
 }
 
 func (w writer) swapClaim(c *pb.SwapClaim) (*pb.Result, error) {

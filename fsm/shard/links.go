@@ -25,15 +25,20 @@ func readLink(r pebble.Reader, n Name) (*pb.Link, error) {
 	if !n.valid() {
 		return nil, nil
 	}
-	link, err := store.Find[pb.Link](r, n.key(kindLink))
-	if link != nil {
-		link.Domain, link.Code = n.Domain, n.Code
+	link := &pb.Link{}
+	if found, err := store.Get(r, n.key(kindLink), link); !found {
+		return nil, err
 	}
-	return link, err
+	link.Domain, link.Code = n.Domain, n.Code
+	return link, nil
 }
 
 func readCounts(r pebble.Reader, n Name) (*pb.Counts, error) {
-	return store.Find[pb.Counts](r, n.key(kindCounts))
+	counts := &pb.Counts{}
+	if found, err := store.Get(r, n.key(kindCounts), counts); !found {
+		return nil, err
+	}
+	return counts, nil
 }
 
 func readRecord(r pebble.Reader, n Name) (rec record, err error) {

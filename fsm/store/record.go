@@ -10,22 +10,6 @@ import (
 
 // Get decodes the record at key into m, and reports whether there is one.
 func Get(r pebble.Reader, key []byte, m proto.Message) (bool, error) {
-	return get(r, key, func() proto.Message { return m })
-}
-
-// Find returns the record at key, or nil. Unlike Get, it needs no memory for a record that is not there.
-func Find[M any, P interface {
-	*M
-	proto.Message
-}](r pebble.Reader, key []byte) (P, error) {
-	var m P
-	if found, err := get(r, key, func() proto.Message { m = new(M); return m }); !found {
-		return nil, err
-	}
-	return m, nil
-}
-
-func get(r pebble.Reader, key []byte, into func() proto.Message) (bool, error) {
 	value, closer, err := r.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return false, nil
@@ -34,7 +18,7 @@ func get(r pebble.Reader, key []byte, into func() proto.Message) (bool, error) {
 		return false, err
 	}
 	defer closer.Close()
-	if err := proto.Unmarshal(value, into()); err != nil {
+	if err := proto.Unmarshal(value, m); err != nil {
 		return false, fmt.Errorf("the record at %q is damaged: %w", key, err)
 	}
 	return true, nil
