@@ -18,7 +18,8 @@ import (
 type Machine struct {
 	published atomic.Pointer[State]
 	// next includes the commands applied since the last Commit.
-	next *State
+	next      *State
+	conflicts atomic.Uint64
 }
 
 // Open loads the machine from its store.
@@ -35,11 +36,15 @@ func Open(s *store.Store) (*Machine, error) {
 // State is the state as of the last Commit.
 func (m *Machine) State() *State { return m.published.Load() }
 
+// Conflicts counts the updates that were refused, since Open, because another update had come first.
+func (m *Machine) Conflicts() uint64 { return m.conflicts.Load() }
+
 // Apply implements store.Machine.
 func (m *Machine) Apply(b *pebble.Batch, at store.At, c *pb.Command) (*pb.Result, error) {
 	switch c := c.Kind.(type) {
 	case *pb.Command_Update:
 		if c.Update.Revision != m.next.Revision {
+			m.conflicts.Add(1)
 			return &pb.Result{Status: pb.Status_CONFLICT}, nil
 		}
 		return m.update(b, at, c.Update)

@@ -21,8 +21,6 @@ const (
 	// confirmTimeout bounds a confirmed read, and maxConfirming bounds the number of callers that wait for one.
 	confirmTimeout = 3 * time.Second
 	maxConfirming  = 4096
-	// updateTimeout bounds an update's wait for its turn and its retries after conflicts.
-	updateTimeout = 10 * time.Second
 )
 
 // Node is what a Client needs to know about the node that it runs on.
@@ -37,6 +35,8 @@ type Node interface {
 type Replica interface {
 	// Meta is the state that the replica has applied.
 	Meta() *meta.State
+	// Conflicts counts the updates, of any node, that the replica has refused because another update had come first.
+	Conflicts() uint64
 	// LeasedAt reports whether the replica may answer from its own copy at the given elapsed time.
 	LeasedAt(now time.Duration) bool
 	// Leader is the group's leader as far as the replica knows, or "".
@@ -75,6 +75,8 @@ type Client struct {
 	// turn lets the node run one update at a time. Concurrent updates would start from the same revision, so all but
 	// one would conflict.
 	turn chan struct{}
+	// last is the node's last update that was committed. Only the holder of the turn uses it.
+	last committed
 }
 
 // New returns a client.
@@ -175,67 +177,6 @@ func (c *Client) catchUp(ctx context.Context, replica Replica, floor *peerpb.Flo
 		_, _ = c.node.Client(leader).Propose(ctx, &peerpb.ProposeRequest{Group: topology.Meta})
 	}
 	return replica.WaitApplied(ctx, floor.Index)
-}
-
-// Update calls decide with the newest state, and commits the update that it returns. It then waits until every node has
-// applied the update or lost its lease, so that no node answers from the old state afterwards.
-//
-// If the state changes meanwhile, decide is called again. It may return a nil update to say that there is nothing to
-// do. An error from decide is returned as it is.
-func (c *Client) Update(ctx context.Context, decide func(*meta.State) (*pb.Update, error)) error {
-	index, err := c.update(ctx, decide)
-	if err == nil && index == 0 {
-		// There was nothing to do, perhaps because the caller is repeating an update that was committed but timed out
-		// in its fence. The caller is about to report success, so that earlier update still needs a fence.
-		var floor *peerpb.FloorReply
-		floor, err = c.router.Floor(ctx, topology.Meta)
-		index = floor.GetIndex()
-	}
-	if err != nil {
-		return err
-	}
-	return c.router.Fence(ctx, topology.Meta, index)
-}
-
-// Record is Update without the wait for other nodes. Use it for changes that no node reads under a lease.
-func (c *Client) Record(ctx context.Context, decide func(*meta.State) (*pb.Update, error)) error {
-	_, err := c.update(ctx, decide)
-	return err
-}
-
-// update commits the update that decide returns, and returns its log index. The index is 0 if there was nothing to do.
-func (c *Client) update(ctx context.Context, decide func(*meta.State) (*pb.Update, error)) (index uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, c.router.Scaled(updateTimeout))
-	defer cancel()
-	busy := fmt.Errorf("%w: too many changes are being made at once", failure.ErrUnavailable)
-	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
-	case <-ctx.Done():
-		return 0, busy
-	}
-	for ctx.Err() == nil {
-		state, err := c.Confirmed(ctx)
-		if err != nil {
-			return 0, err
-		}
-		update, err := decide(state)
-		if update == nil || err != nil {
-			return 0, err
-		}
-		command, err := state.Propose(update)
-		if err != nil {
-			return 0, err
-		}
-		result, err := c.router.WriteGroup(ctx, topology.Meta, command)
-		switch status := result.GetStatus(); {
-		case err != nil || status == pb.Status_OK:
-			return result.GetIndex(), err
-		case status != pb.Status_CONFLICT:
-			return 0, fmt.Errorf("the meta group refused the change as %v", status)
-		}
-	}
-	return 0, busy
 }
 
 // AwaitGenesis waits until the node's copy has the genesis, which is the update that creates a cluster's first state.

@@ -36,12 +36,15 @@ type group struct {
 	revisions []uint64
 	applied   uint64
 	calls     []string
+	conflicts uint64
+	// changed is closed by the next commit.
+	changed chan struct{}
 }
 
 func inGroup(t *testing.T, name string, test func(*Client, *group)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			g := &group{t: t, revisions: []uint64{0, 1}, applied: 1, onWrite: func() error { return nil }}
+			g := &group{t: t, revisions: []uint64{0, 1}, applied: 1, changed: make(chan struct{}), onWrite: func() error { return nil }}
 			c := New(Config{Node: node{g}, Replica: func() Replica { return g }, Router: g, Clock: clock.System{}})
 			defer c.Close()
 			test(c, g)
@@ -55,7 +58,23 @@ func (g *group) commit(raise uint64) uint64 {
 	defer g.mu.Unlock()
 	g.applied = uint64(len(g.revisions) - 1)
 	g.revisions = append(g.revisions, g.revisions[g.applied]+raise)
+	close(g.changed)
+	g.changed = make(chan struct{})
 	return g.applied + 1
+}
+
+// conflict appends an update that is refused because another came first.
+func (g *group) conflict() uint64 {
+	g.mu.Lock()
+	g.conflicts++
+	g.mu.Unlock()
+	return g.commit(0)
+}
+
+func (g *group) Conflicts() uint64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.conflicts
 }
 
 func (g *group) note(call ...any) *peerpb.FloorReply {
@@ -144,15 +163,20 @@ func (g *group) WriteGroup(_ context.Context, _ uint32, c *pb.Command) (*pb.Resu
 		return &pb.Result{Status: pb.Status_INVALID}, nil
 	}
 	if g.note("write").Revision != c.GetUpdate().GetRevision() {
-		return &pb.Result{Status: pb.Status_CONFLICT, Index: g.commit(0)}, nil
+		return &pb.Result{Status: pb.Status_CONFLICT, Index: g.conflict()}, nil
 	}
 	return &pb.Result{Index: g.commit(1)}, nil
 }
 
 type node struct{ *group }
 
-func (n node) Meta() (*meta.State, <-chan struct{}) { return n.group.Meta(), nil }
-func (n node) Client(string) peerpb.GroupsClient    { return leader{group: n.group} }
+func (n node) Meta() (*meta.State, <-chan struct{}) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return &meta.State{Revision: n.revisions[n.applied]}, n.changed
+}
+
+func (n node) Client(string) peerpb.GroupsClient { return leader{group: n.group} }
 
 func change(*meta.State) (*pb.Update, error) { return &pb.Update{}, nil }
 
@@ -262,6 +286,37 @@ func TestUpdates(t *testing.T) {
 		_, err := c.TakeBlock(g.t.Context(), 7, 100)
 		g.expectError(err, failure.ErrUnavailable)
 	})
+}
+
+func TestANodeGivesWayToOneThatLostAConflict(t *testing.T) {
+	const retry = giveWayTimeout / 2
+	for name, c := range map[string]struct {
+		// other is what another node does after this node's first update.
+		other    func(*group)
+		revision uint64
+		waited   time.Duration
+	}{
+		"nobody has lost": {func(*group) {}, 2, 0},
+		"the loser tries again": {func(g *group) {
+			g.conflict()
+			time.AfterFunc(retry, func() { g.commit(1); g.commit(0) })
+		}, 3, retry},
+		"the loser has won since":   {func(g *group) { g.conflict(); g.commit(1) }, 3, 0},
+		"the loser gives up":        {func(g *group) { g.conflict() }, 2, giveWayTimeout},
+		"the conflict was long ago": {func(g *group) { g.conflict(); time.Sleep(giveWayTimeout) }, 2, 0},
+	} {
+		inGroup(t, name, func(client *Client, g *group) {
+			g.expectError(client.Record(g.t.Context(), change), nil)
+			c.other(g)
+			began := time.Now() // The bubble's clock moves only while everything waits.
+			g.expectError(client.Record(g.t.Context(), func(s *meta.State) (*pb.Update, error) {
+				if waited := time.Since(began).Round(retry / 5); s.Revision != c.revision || waited != c.waited {
+					g.t.Errorf("the next update was decided on revision %d after %v, want %d after %v", s.Revision, waited, c.revision, c.waited)
+				}
+				return change(s)
+			}), nil)
+		})
+	}
 }
 
 func TestOnlyAFounderThatLeadsProposesTheGenesis(t *testing.T) {
