@@ -13,12 +13,8 @@ import (
 	"github.com/punt/punt/rpc/api"
 )
 
-const (
-	// SessionLength is how long a session lasts if a key began it.
-	SessionLength = accounts.LongestSession
-	// signOutTimeout is how long signing out waits for the cluster.
-	signOutTimeout = 5 * time.Second
-)
+// SessionLength is how long a session lasts if a key began it.
+const SessionLength = accounts.LongestSession
 
 // Sessions turns a sign-in into a token for a cookie, and the token back into a principal. A token is a session and its
 // end time, sealed with the cluster's secret, so it works on every node. The API does not accept one in place of a key.
@@ -88,9 +84,9 @@ func (s Sessions) ResumeWithoutQuorum(ctx context.Context, token string) (access
 
 // End makes every node refuse a session's token. It spends no rate token, so that anybody can always sign out.
 func (s Sessions) End(ctx context.Context, token string) error {
-	// A browser that leaves the page must not cut the sign-out short.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), signOutTimeout)
-	defer cancel()
+	// A browser that leaves the page must not cut the sign-out short. Reading and changing the meta group have time
+	// limits of their own, so a sign-out waits for its turn as long as any other change does.
+	ctx = context.WithoutCancel(ctx)
 	c, err := s.open(token)
 	var p access.Principal
 	if err == nil {

@@ -5,11 +5,13 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/punt/punt/fsm/meta"
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/node/internal/base/clock"
+	"github.com/punt/punt/node/internal/service/accounts"
 	"github.com/punt/punt/node/internal/service/apikey"
 	"github.com/punt/punt/node/internal/service/problem"
 	"github.com/punt/punt/rpc/api"
@@ -114,4 +116,31 @@ func TestAKeysIDIsNoProof(t *testing.T) {
 	if token, err := s.Begin(t.Context(), wrong); err == nil {
 		t.Errorf("a key with Ann's ID and another secret got the token %q", token)
 	}
+}
+
+// busyState makes each change wait for its turn, for almost as long as the meta group's client would.
+type busyState struct {
+	fixedState
+	made *pb.Update
+}
+
+func (s *busyState) Update(ctx context.Context, decide func(*meta.State) (*pb.Update, error)) (err error) {
+	if !clock.Sleep(ctx, 9*time.Second) {
+		return ctx.Err()
+	}
+	s.made, err = decide(s.State)
+	return err
+}
+
+func TestASignOutWaitsForItsTurnEvenIfTheBrowserLeaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, state := sessionsAt(2)
+		busy := &busyState{fixedState: fixedState{state}}
+		s.Accounts = accounts.New(busy, nil, nil, stoppedClock{})
+		browser, leave := context.WithTimeout(t.Context(), time.Second)
+		defer leave()
+		if err := s.End(browser, begin(t, s)); err != nil || len(busy.made.GetPuts()) != 1 {
+			t.Errorf("got %v, after the update %v", err, busy.made)
+		}
+	})
 }
