@@ -41,6 +41,8 @@ func rulesChoose(t *testing.T, admin, visitor client) {
 	} {
 		visitor.Send("GET /choose", "", headers...).LeadsTo(target(want))
 	}
+	visitor.Send("GET /choose", "", browser, fromJapan, "Accept-Language: en;q=0.5,de").LeadsTo(target("german"))
+	visitor.Send("GET /choose", "", browser, fromJapan, "Accept-Language: de;q=0").LeadsTo(target("choose"))
 	visitor.Send("GET /choose?id=7&from=a+poster", "", iPhone).LeadsTo(target("poster?id=7&from=a+poster"))
 	visitor.Send("GET /choose+", "", iPhone).Mentions(200, target("ios"))
 	admin.Cluster.Advance(time.Hour)

@@ -65,7 +65,8 @@ func cachedHitAllocatesNothing(t *testing.T, admin client, code string) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	requests := bytes.Repeat([]byte("GET /"+code+"?x=1 HTTP/1.1\r\nHost: short.example\r\nReferer: https://news.example/\r\n"+browser+"\r\n\r\n"), visits)
+	requests := bytes.Repeat([]byte("GET /"+code+"?x=1 HTTP/1.1\r\nHost: short.example\r\nReferer: https://news.example/\r\n"+
+		"Accept-Language: en;q=0.5, fr;q=x, de;q=0.9\r\n"+browser+"\r\n\r\n"), visits)
 	replies, fewest := make([]byte, 1<<20), float64(visits*visits)
 	for range 20 {
 		fewest = min(fewest, testing.AllocsPerRun(1, func() {

@@ -5,7 +5,6 @@ package visitor
 import (
 	"net/http"
 	"net/netip"
-	"strings"
 	"sync/atomic"
 
 	"github.com/punt/punt/fsm/link"
@@ -49,7 +48,7 @@ func New(geoIP string) (*Identifier, error) {
 func (id *Identifier) Identify(r *Request) link.Visitor {
 	sender := id.agents.classify(r.UserAgent)
 	v := link.Visitor{
-		Agent: sender.agent, UserAgent: r.UserAgent, Language: firstLanguage(r.AcceptLanguage), Addr: r.Addr,
+		Agent: sender.agent, UserAgent: r.UserAgent, Language: firstChoice(r.AcceptLanguage), Addr: r.Addr,
 		Query: r.Query, Preview: r.Preview, Submitted: r.Method != http.MethodGet && r.Method != http.MethodHead,
 	}
 	// Whoever sends a form is a person, whatever their software.
@@ -59,13 +58,4 @@ func (id *Identifier) Identify(r *Request) link.Visitor {
 		v.Country = countries.find(r.Addr)
 	}
 	return v
-}
-
-// firstLanguage returns the first language of an Accept-Language header. Browsers list them in order of preference.
-func firstLanguage(header string) string {
-	end := 0
-	for end < len(header) && header[end] != ',' && header[end] != ';' {
-		end++
-	}
-	return strings.TrimSuffix(strings.TrimSpace(header[:end]), "*")
 }
