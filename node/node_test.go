@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -96,6 +97,32 @@ func TestANewerFormatIsRefusedAndLeftAsItIs(t *testing.T) {
 	}
 	c.Restart(0)
 	c.Settle()
+}
+
+func TestARunningNodeMendsItsIdentity(t *testing.T) {
+	c := nodetest.Start(t, 1)
+	admin, err := client.New(client.Config{URLs: c.URLs, Key: c.Key})
+	check(t, err)
+	id := c.Status(0).Nodes[0].ID
+	for _, names := range [][]string{{"identity"}, {"identity.copy"}, {"identity", "identity.copy"}} {
+		sound, err := os.ReadFile(filepath.Join(c.Configs[0].DataDir, "identity"))
+		check(t, err)
+		for _, name := range names {
+			check(t, os.WriteFile(filepath.Join(c.Configs[0].DataDir, name), []byte("damaged"), 0o600))
+		}
+		_, err = admin.Verify(t.Context())
+		check(t, err)
+		for _, name := range names {
+			if got, err := os.ReadFile(filepath.Join(c.Configs[0].DataDir, name)); !bytes.Equal(got, sound) {
+				t.Errorf("after damage to %v, %s holds %.20q (%v)", names, name, got, err)
+			}
+		}
+	}
+	c.Restart(0)
+	c.Settle()
+	if got := c.Status(0).Nodes[0].ID; got != id {
+		t.Errorf("node %s came back as %s", id, got)
+	}
 }
 
 func shiftDirectoryFormat(t *testing.T, dir string, by int) {

@@ -23,6 +23,7 @@ func damageRunning(s *Scene) Effect {
 	harms := harm.InPlace()
 	strike := func() {
 		next := pick(s, harms)
+		// One identity file is spared. A check mends both, but none is certain to run between two strikes, or before the restart.
 		harms = slices.DeleteFunc(harms, func(later harm.Harm) bool { return harm.LosesIdentity(next, later) })
 		// The node may just have replaced or removed the file, and the next strike then tries another.
 		if done, err := next.Do(victim.Dir, group, s.Rand); err == nil {

@@ -126,8 +126,8 @@ func (p place) match(pattern string, minSize int64) (string, error) {
 
 const identity, identityCopy = "the identity", "the identity's copy"
 
-// LosesIdentity reports whether two harms to one node leave it no sound copy of its identity. Such a node cannot know which
-// member it was, and needs an operator.
+// LosesIdentity reports whether two harms to one node leave it no sound copy of its identity. Unless its scrub mends
+// the files before it stops, such a node cannot know which member it was, and needs an operator.
 func LosesIdentity(a, b Harm) bool {
 	return a.Part.Name == identity && b.Part.Name == identityCopy || a.Part.Name == identityCopy && b.Part.Name == identity
 }

@@ -35,7 +35,7 @@ type Dir struct {
 	path string
 	lock io.Closer
 
-	// writing is held during a change, and mu only while identity is read or replaced.
+	// writing is held during a change and during Mend, and mu only while identity is read or replaced.
 	writing, mu sync.Mutex
 	identity    *peerpb.Identity // replaced, never modified
 }

@@ -1,12 +1,18 @@
 package datadir
 
 import (
+	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/rpc/peerpb"
@@ -128,6 +134,75 @@ func TestEitherCopyOfTheIdentityWillDo(t *testing.T) {
 			t.Fatalf("without %s, %v became %v", name, d.identity, again.identity)
 		}
 		d = again
+	}
+}
+
+// member returns the directory /data of a node whose cluster has a format.
+func member(t *testing.T, files vfs.FS, format uint32) *Dir {
+	d := open(t, files, "/data")
+	check(t, d.SetCluster(&pb.Cluster{Id: "one", Format: format}, nil))
+	return d
+}
+
+func mend(t *testing.T, d *Dir, want bool) {
+	t.Helper()
+	if damaged, err := d.Mend(); damaged != want || err != nil {
+		t.Errorf("Mend gave %t and %v, want %t", damaged, err, want)
+	}
+}
+
+func TestMendMakesNoCopyAtFormat1(t *testing.T) {
+	files := vfs.NewMem()
+	d := member(t, files, 1)
+	before, err := ReadFile(files, "/data/"+identityFile)
+	check(t, err)
+	mend(t, d, false)
+	check(t, files.Remove("/data/"+identityFile))
+	mend(t, d, true)
+	if after, err := ReadFile(files, "/data/"+identityFile); !bytes.Equal(after, before) {
+		t.Errorf("the identity was %q, and is now %q (%v)", before, after, err)
+	}
+	if _, err := files.Stat("/data/" + identityCopy); err == nil {
+		t.Error("the identity has a copy, which the first release would not keep up to date")
+	}
+}
+
+func TestACrashDuringMendKeepsTheIdentity(t *testing.T) {
+	for _, name := range []string{identityFile, identityCopy} {
+		disk := vfs.NewCrashableMem()
+		d := member(t, disk, 2)
+		check(t, WriteFile(disk, "/data/"+name, []byte("damaged")))
+		d.fs = errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			// A kill leaves the disk as it is, and a power cut leaves what was synced.
+			for _, crashed := range []vfs.FS{disk, disk.CrashClone(vfs.CrashCloneCfg{})} {
+				if id, err := readIdentity(crashed, "/data"); !proto.Equal(id, d.current()) {
+					t.Errorf("with %s damaged, a crash at %s left %v (%v)", name, op.Path, id, err)
+				}
+			}
+			return nil
+		}))
+		mend(t, d, true)
+		if id, err := readIdentityFile(disk.CrashClone(vfs.CrashCloneCfg{}), "/data", name); !proto.Equal(id, d.current()) {
+			t.Errorf("after a crash, the mended %s holds %v (%v)", name, id, err)
+		}
+	}
+}
+
+func TestMendDoesNotUndoAChange(t *testing.T) {
+	files := vfs.NewMem()
+	d := member(t, files, 2)
+	// Each access to the disk gives way to the other goroutine.
+	d.fs = errorfs.Wrap(files, errorfs.InjectorFunc(func(errorfs.Op) error { runtime.Gosched(); return nil }))
+	for group := range uint32(200) {
+		check(t, files.Remove("/data/"+identityCopy))
+		mended := make(chan error)
+		go func() { _, err := d.Mend(); mended <- err }()
+		check(t, errors.Join(d.Expect(group, true, true), <-mended))
+		for _, name := range []string{identityFile, identityCopy} {
+			if id, err := readIdentityFile(files, "/data", name); !slices.Contains(id.GetReplicas(), group) {
+				t.Fatalf("%s lacks group %d (%v)", name, group, err)
+			}
+		}
 	}
 }
 

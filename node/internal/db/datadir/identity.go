@@ -30,6 +30,22 @@ func readIdentity(files vfs.FS, dir string) (*peerpb.Identity, error) {
 	return id, nil
 }
 
+// Mend writes the identity from memory if one of its files no longer holds it, and reports whether it had to. It writes
+// just as a change does, so a crash leaves each file either as it was or sound.
+func (d *Dir) Mend() (damaged bool, err error) {
+	d.writing.Lock()
+	defer d.writing.Unlock()
+	id := d.current()
+	holds := func(name string) bool {
+		stored, err := readIdentityFile(d.fs, d.path, name)
+		return err == nil && proto.Equal(stored, id)
+	}
+	if holds(identityFile) && (id.Format == 1 || holds(identityCopy)) {
+		return false, nil
+	}
+	return true, writeIdentity(d.fs, d.path, id)
+}
+
 // readIdentityFile reads a CRC-32, and then the message that it covers.
 func readIdentityFile(files vfs.FS, dir, name string) (*peerpb.Identity, error) {
 	b, err := ReadFile(files, files.PathJoin(dir, name))

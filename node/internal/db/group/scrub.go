@@ -70,19 +70,30 @@ func (r *Replica) pin() {
 	r.store.Pin()
 }
 
-// check reads all of the replica's files, and notes any damage.
+// check reads all of the replica's files, and notes any damage. It also mends the node's identity.
 func (r *Replica) check(ctx context.Context, slow bool) error {
 	// A check first has the store write out its memory.
 	if r.set.diskFree.Load() < appendReserve {
 		return errNoRoom
 	}
 	return r.examine(ctx, slow, func(ctx context.Context, pause func() error) error {
+		// This is inside examine so that it ends before the replica stops, while the node still has the directory's lock.
+		r.set.mendIdentity()
 		err := r.dir.Check(ctx, r.store, r.entries, pause)
 		if err == nil {
 			r.scrubs.checked.Store(new(time.Now()))
 		}
 		return err
 	})
+}
+
+// mendIdentity only logs a failure. That says nothing against any replica's files, and the next check tries again.
+func (s *Set) mendIdentity() {
+	if damaged, err := s.Data.Mend(); err != nil {
+		s.Log.Error("an identity file is wrong or missing and cannot be written again, so this node may not start next time; check the disk", "error", err)
+	} else if damaged {
+		s.Log.Warn("an identity file was wrong or missing, and has been written again from memory; check the disk")
+	}
 }
 
 // examine runs a read of the replica's files, and notes the damage that it meets. The read calls pause between small steps.

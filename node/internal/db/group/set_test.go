@@ -4,6 +4,8 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -63,6 +65,21 @@ func TestOnlyTheLeaderOfTheCurrentTermFences(t *testing.T) {
 	deposed := &leadership{Replica: l.Replica, term: l.term - 1, ctx: t.Context()}
 	if err := deposed.fence(t.Context(), index); RefusalOf(err) == nil || RefusalOf(err).Reason != peerpb.Refusal_NOT_LEADER {
 		t.Errorf("a leader that has not yet heard of its end got %v", err)
+	}
+}
+
+func TestTheScrubMendsTheIdentityAtFormat1(t *testing.T) {
+	s, _ := startAlone(t)
+	path := filepath.Join(s.Data.Path(), "identity")
+	sound, err := os.ReadFile(path)
+	if err := errors.Join(err, os.Remove(path)); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Replica(topology.Meta).check(t.Context(), true); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := os.ReadFile(path); !slices.Equal(got, sound) {
+		t.Errorf("the identity was %q, and is now %q (%v)", sound, got, err)
 	}
 }
 
