@@ -76,10 +76,11 @@ fuzz:
 	done; \
 	test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 
-# Writes the fixture of the newest format, in place of the one that is there, and tests it. It needs gofakes3 on PATH.
+# Writes the fixtures of the newest format, in place of those that are there, and tests them. It needs gofakes3 on PATH.
+FIXTURES = ./cluster-test/release ./fsm/shard ./node/internal/db/raftstore
 fixture:
-	go test ./cluster-test/release -run '^TestWriteFixture$$' -count=1 -write
-	go test ./cluster-test/release -run '^(TestEveryFormatOpens|TestTheNewestFixture)' -count=1
+	go test $(FIXTURES) -run '^TestWriteFixture$$' -count=1 -write
+	go test $(FIXTURES) -run '^(TestEveryFormatOpens|TestTheNewestFixture|TestFixture)' -count=1
 
 # A release is named by its tag, such as v1.0.0. Debian needs a version to start with a digit.
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0)

@@ -25,7 +25,8 @@ import (
 // their logs.
 var firstGroups = []uint32{topology.Meta, 1}
 
-// passing names the fields that are set only for a moment in a store, or in an answer.
+// passing names the fields that are set only for a moment in a store, or in an answer. The fixture in fsm/shard has
+// the two of a link.
 const passing = "Link.intent Link.needs_recount Item.picked"
 
 // A field, a command or a kind of record that is added fails this test until the generator writes it.
@@ -133,7 +134,7 @@ func hasEveryKindOfKey(t *testing.T, db *pebble.DB) error {
 	kinds := find(t, read(root, "fsm/shard/keys.go")+read(root, "fsm/journal/keys.go"), `^\t(?:kind\w+|\w+Letter) += '(.)'`)
 	keys := must(db.NewIter(nil))
 	for _, kind := range append(kinds, "\x00barred/", "\x00session/", "\x00spanned") {
-		// An intent is open only for a moment, so only the logs have them.
+		// An intent is open only for a moment, so here only the logs have them. The fixture in fsm/shard has stored ones.
 		if kind != "i" && (!keys.SeekGE([]byte(kind)) || !bytes.HasPrefix(keys.Key(), []byte(kind))) {
 			t.Errorf("no key starts with %q", kind)
 		}
