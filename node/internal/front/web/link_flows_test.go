@@ -171,6 +171,7 @@ func testMarkupStaysText(t *testing.T, s *site) {
 	escaped := url.QueryEscape(markup)
 	for page, places := range map[string][]string{
 		"": {".title", ".tag"}, "overview": {"[aria-label=Tags] .name"}, "link?code=markup": {".title", ".tag"},
+		"events?type=link.created": {"tbody .clip:not(.quiet)"}, "events?type=" + escaped + "&cursor=" + escaped: nil,
 		"edit?code=markup": {"#title", "#tags"}, "?tag=" + escaped: {"[name=tag]", ".tag"},
 		"?q=" + escaped + "&done=" + escaped: {"[name=q]"}, "link?code=" + escaped: nil,
 		"overview?tag=" + escaped + "&browser=" + escaped: {"[name=tag]", ".chips .clip"},

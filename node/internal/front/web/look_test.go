@@ -28,7 +28,9 @@ func testEveryPage(t *testing.T, s *site) {
 	b.open("")
 	b.look("sign-in")
 	b.enter(s.Key)
-	for name, page := range map[string]string{"links": "", "overview": "overview", "users": "users", "domains": "domains", "webhooks": "webhooks"} {
+	for name, page := range map[string]string{
+		"links": "", "overview": "overview", "events": "events", "users": "users", "domains": "domains", "webhooks": "webhooks",
+	} {
 		b.open(page)
 		if b.text(".empty p") == "" {
 			t.Errorf("the empty %s page says nothing", name)
@@ -62,6 +64,7 @@ func testEveryPage(t *testing.T, s *site) {
 	b.want("[aria-label=Links] .name", "spring")
 
 	lookAtEvents(t, s, b)
+	lookAtLinkEvents(t, s, b)
 	b.open("nowhere")
 	b.wantStatus(404)
 	b.look("no-page")

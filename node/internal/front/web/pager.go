@@ -12,6 +12,8 @@ const (
 	rowsPerPage = 100
 	// maxTrail is how many pages of links the reader can go back, one by one. Each makes the address longer.
 	maxTrail = 40
+	// maxTrailBytes keeps an address within the 8 KiB that proxies commonly allow. A cursor of events grows with the groups.
+	maxTrailBytes = 4 << 10
 )
 
 // pager holds the addresses of the pages around one, or "" where there is no such page.
@@ -37,6 +39,9 @@ func cursorPager(c *call, filter url.Values, next string) (p pager) {
 	}
 	if next != "" {
 		trail = append(slices.Clone(trail[max(0, len(trail)+1-maxTrail):]), cursor)
+		for len(trail) > 1 && len(strings.Join(trail, "")) > maxTrailBytes {
+			trail = trail[1:]
+		}
 		p.Next = address(filter, url.Values{"cursor": {next}, "back": trail})
 	}
 	return p

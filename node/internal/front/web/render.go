@@ -106,7 +106,7 @@ func (v view) Menu() []tab {
 	}
 	menu := []tab{
 		entry("", "Links", "link", "links", "link", "listed", "edit", "rules", "qrcode", "bulk", "tags", "tag", "history", "trash", "disable", "undo"), entry("overview", "Overview", "chart", "top", "visits"),
-		transfer, entry("keys", "Keys", "key"),
+		entry("events", "Events", "pulse"), transfer, entry("keys", "Keys", "key"),
 	}
 	if v.IsAdmin() {
 		menu = append(menu,

@@ -127,9 +127,9 @@ func testRoles(t *testing.T, s *site) {
 		menu, shorten, actions string
 		othersLink             int
 	}{
-		api.RoleEditor:  {"Links Overview Import Keys", "Shorten", "Report Edit Rules Delete", http.StatusNotFound},
-		api.RoleCreator: {"Links Overview Import Keys", "Shorten", "Report", http.StatusNotFound},
-		api.RoleViewer:  {"Links Overview Export Keys", "", "Report", http.StatusOK},
+		api.RoleEditor:  {"Links Overview Events Import Keys", "Shorten", "Report Edit Rules Delete", http.StatusNotFound},
+		api.RoleCreator: {"Links Overview Events Import Keys", "Shorten", "Report", http.StatusNotFound},
+		api.RoleViewer:  {"Links Overview Events Export Keys", "", "Report", http.StatusOK},
 	} {
 		b := s.signInAs(t, role, role)
 		b.want(".side nav a", strings.ReplaceAll(want.menu, " ", "\n"))

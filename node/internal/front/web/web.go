@@ -103,6 +103,7 @@ func (s *server) table() []route {
 		{"{$}", user, s.linksPage, s.shorten},
 		{"overview", user, s.overviewPage, nil},
 		{"visits", user, s.visitsPage, nil},
+		{"events", user, s.eventsPage, nil},
 		{"report", download, s.downloadReport, nil},
 		{"link", user, s.linkPage, nil},
 		{"edit", user, s.editPage, s.editLink},

@@ -65,11 +65,3 @@ func (s *server) saveWebhook(c *call) error {
 func (s *server) deleteWebhook(c *call) error {
 	return s.remove(c, s.Webhooks.Delete, c.query.Get("id"), "webhooks?done=deleted")
 }
-
-func (s *server) auditPage(c *call) error {
-	entries, older, err := s.Feed.AuditLog(c.ctx, c.Principal, c.query.Get("cursor"), rowsPerPage)
-	if err != nil {
-		return err
-	}
-	return s.render(c, "audit", dict("Events", entries, "Pager", cursorPager(c, nil, older)), nil)
-}

@@ -33,7 +33,8 @@ type streamName struct {
 func nameOf(s streams.Stream) streamName { return streamName{s.ID, s.Kind} }
 
 type position struct {
-	// next is the number of the first entry that the reader has not had.
+	// next is the number of the first entry that the reader has not had. A reader who goes from the newest to the
+	// oldest has had this entry and those after it, and has the ones before it left.
 	next uint64
 	// loose is set while a reader who started at the oldest event has not come to this stream yet. What is trimmed
 	// meanwhile was never promised to them, so it does not expire their cursor.

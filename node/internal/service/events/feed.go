@@ -80,20 +80,26 @@ func (f *Feed) Close() {
 
 // Events returns a page of the events that the caller may see.
 func (f *Feed) Events(ctx context.Context, caller links.Caller, q api.EventQuery) (*api.EventPage, error) {
-	if err := cmp.Or(caller.Require(access.ReadLinks, access.Own), CheckTypes("type", q.Types)); err != nil {
-		return nil, err
-	}
-	r := f.newReading(caller, q)
-	if len(q.Types) > 0 && r.types.hasAny(audit.Types()) {
-		if err := caller.Require(access.ReadAuditLog, access.All); err != nil {
-			return nil, err
-		}
-	}
-	heads, err := f.Heads(ctx)
+	r, heads, err := f.begin(ctx, caller, q)
 	if err != nil {
 		return nil, err
 	}
 	return r.page(ctx, heads, q)
+}
+
+// begin checks that the caller may ask for the query's types, and starts the work on their page.
+func (f *Feed) begin(ctx context.Context, caller links.Caller, q api.EventQuery) (*reading, Heads, error) {
+	if err := cmp.Or(caller.Require(access.ReadLinks, access.Own), CheckTypes("type", q.Types)); err != nil {
+		return nil, Heads{}, err
+	}
+	r := f.newReading(caller, q)
+	if len(q.Types) > 0 && r.types.hasAny(audit.Types()) {
+		if err := caller.Require(access.ReadAuditLog, access.All); err != nil {
+			return nil, Heads{}, err
+		}
+	}
+	heads, err := f.Heads(ctx)
+	return r, heads, err
 }
 
 // ForWebhook returns a page of the events that a webhook gets. Where Events would say that the cursor has expired, it

@@ -25,6 +25,30 @@ const (
 	readsAtOnce = 4
 )
 
+// order is the direction in which a reading goes through the streams.
+type order int
+
+const (
+	oldestFirst order = iota
+	newestFirst
+)
+
+// precedes reports whether a reader gets one entry before another of a different stream.
+func (o order) precedes(a, b streams.Entry) bool {
+	if o == newestFirst {
+		a, b = b, a
+	}
+	return timeOf(a) < timeOf(b)
+}
+
+// past returns the position of a reader who has just had an entry.
+func (o order) past(e streams.Entry) position {
+	if o == newestFirst {
+		return position{next: e.Number}
+	}
+	return position{next: e.Number + 1}
+}
+
 // reading is the work on one page of the feed.
 type reading struct {
 	*Feed
@@ -33,10 +57,13 @@ type reading struct {
 	hook   *pb.Webhook
 	types  typeSet
 	limit  int
+	order  order
 
 	// at is just past the entries that have been examined.
 	at     cursor
 	events []api.Event
+	// fates has an item for each of the events.
+	fates []Fate
 	// more says that the page ended before the streams did.
 	more            bool
 	examined, bytes int
@@ -61,18 +88,23 @@ func (r *reading) fill(ctx context.Context, heads Heads) error {
 		if r.more = len(pending) > 0; !r.more || r.isFull() || r.examined >= maxExamined {
 			return nil
 		}
-		chunks, err := r.readChunks(ctx, pending, min(want, max(minChunk, 2*want/len(pending))))
-		if errors.Is(err, streams.ErrTrimmed) {
-			// A stream has been trimmed since it was listed. Newer heads show by how much.
-			r.examined += api.MaxPage
-			heads, err = r.Heads(ctx)
-		} else if err == nil {
-			err = r.take(ctx, merge(chunks, min(want, api.MaxPage)))
-		}
-		if err != nil {
+		if heads, err = r.round(ctx, heads, pending, want); err != nil {
 			return err
 		}
 	}
+}
+
+// round reads a chunk of each pending stream, and examines up to want entries. It returns the heads for the next round.
+func (r *reading) round(ctx context.Context, heads Heads, pending []streams.Stream, want int) (Heads, error) {
+	chunks, err := r.readChunks(ctx, pending, min(want, max(minChunk, 2*want/len(pending))))
+	if errors.Is(err, streams.ErrTrimmed) {
+		// A stream has been trimmed since it was listed. Newer heads show by how much.
+		r.examined += api.MaxPage
+		return r.Heads(ctx)
+	} else if err != nil {
+		return heads, err
+	}
+	return heads, r.take(ctx, merge(chunks, r.order, min(want, api.MaxPage)))
 }
 
 // pending returns the streams in which the reader has entries left. It moves the cursor to the end of each stream that
@@ -102,28 +134,44 @@ func (r *reading) pending(heads Heads) (pending []streams.Stream, _ error) {
 	return pending, nil
 }
 
-// chunk is the next entries of one stream.
+// chunk is the next entries of one stream, in the reading's order.
 type chunk struct {
 	stream  streams.Stream
 	entries []streams.Entry
+	// isLast says that the stream has no further entries in that order.
+	isLast bool
 }
 
 func (r *reading) readChunks(ctx context.Context, pending []streams.Stream, size int) ([]chunk, error) {
+	read := r.readForwards
+	if r.order == newestFirst {
+		read = r.readBackwards
+	}
 	chunks := make([]chunk, len(pending))
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(readsAtOnce)
 	for i, s := range pending {
-		from := r.at.positions[nameOf(s)].next
-		reads.Go(func() error {
-			entries, err := r.Streams.Read(ctx, s, from, int(min(uint64(size), s.Next-from)))
-			if err == nil && len(entries) == 0 {
-				err = api.NewProblem(api.CodeUnavailable, "the events of group %d are being moved; try again", s.ID)
-			}
-			chunks[i] = chunk{s, entries}
+		reads.Go(func() (err error) {
+			chunks[i], err = read(ctx, s, size)
 			return err
 		})
 	}
 	return chunks, reads.Wait()
+}
+
+func (r *reading) readForwards(ctx context.Context, s streams.Stream, size int) (chunk, error) {
+	from := r.at.positions[nameOf(s)].next
+	entries, err := r.read(ctx, s, from, size)
+	return chunk{s, entries, from+uint64(len(entries)) == s.Next}, err
+}
+
+// read returns at least one entry and at most size, from a number on that is below the stream's Next.
+func (r *reading) read(ctx context.Context, s streams.Stream, from uint64, size int) ([]streams.Entry, error) {
+	entries, err := r.Streams.Read(ctx, s, from, int(min(uint64(size), s.Next-from)))
+	if err == nil && len(entries) == 0 {
+		err = api.NewProblem(api.CodeUnavailable, "the events of group %d are being moved; try again", s.ID)
+	}
+	return entries, err
 }
 
 // entry is an entry of some stream.
@@ -139,24 +187,23 @@ func timeOf(e streams.Entry) int64 {
 	return e.Visit.Time
 }
 
-// merge returns up to limit entries from the fronts of chunks that are not empty, taking the earliest each time. It stops
-// when a chunk runs out before its stream does, since that stream's next entry may be the earliest.
-func merge(chunks []chunk, limit int) (merged []entry) {
+// merge returns up to limit entries from the fronts of chunks that are not empty, taking the first in the order each time.
+// It stops when a chunk runs out before its stream does, since that stream's next entry may come first.
+func merge(chunks []chunk, o order, limit int) (merged []entry) {
 	for len(chunks) > 0 && len(merged) < limit {
-		earliest := 0
+		first := 0
 		for i, c := range chunks {
-			if timeOf(c.entries[0]) < timeOf(chunks[earliest].entries[0]) {
-				earliest = i
+			if o.precedes(c.entries[0], chunks[first].entries[0]) {
+				first = i
 			}
 		}
-		c := &chunks[earliest]
-		first := c.entries[0]
-		merged, c.entries = append(merged, entry{nameOf(c.stream), first}), c.entries[1:]
+		c := &chunks[first]
+		merged, c.entries = append(merged, entry{nameOf(c.stream), c.entries[0]}), c.entries[1:]
 		if len(c.entries) == 0 {
-			if first.Number+1 < c.stream.Next {
+			if !c.isLast {
 				break
 			}
-			chunks = slices.Delete(chunks, earliest, earliest+1)
+			chunks = slices.Delete(chunks, first, first+1)
 		}
 	}
 	return merged

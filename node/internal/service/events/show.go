@@ -91,7 +91,7 @@ func (r *reading) take(ctx context.Context, entries []entry) error {
 		if r.isFull() {
 			break
 		}
-		r.at.positions[e.stream], r.examined = position{next: e.Number + 1}, r.examined+1
+		r.at.positions[e.stream], r.examined = r.order.past(e.Entry), r.examined+1
 		v := e.version()
 		now, then := found[v.present()], found[v]
 		if !r.types[e.typeName()] || !e.isAudit() && (!r.mayRead(e, now.GetLink()) || !r.hasTag(now, then)) {
@@ -107,6 +107,7 @@ func (r *reading) take(ctx context.Context, entries []entry) error {
 			event.Link = &api.Link{ID: link.ID(v.origin), ShortCode: v.code, Domain: v.domain, Version: max(v.number, then.GetLink().GetVersion())}
 		}
 		r.events, r.bytes = append(r.events, event), r.bytes+eventBytes+proto.Size(then)+proto.Size(e.Event)
+		r.fates = append(r.fates, fateOf(now.GetLink()))
 	}
 	if err := admission.Reply(ctx, r.bytes); err != nil || len(contents) == 0 {
 		return err
