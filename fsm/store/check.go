@@ -16,16 +16,10 @@ import (
 // The copy shares the store's tables, so it takes little time or room.
 func (s *Store) Checkpoint(ctx context.Context, files vfs.FS, dir string) error {
 	err := s.Read(func(db *pebble.DB) error {
-		flushed, err := db.AsyncFlush()
-		if err != nil {
+		if err := s.flush(ctx, db); err != nil {
 			return err
 		}
-		select {
-		case <-flushed:
-			return db.Checkpoint(dir)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		return db.Checkpoint(dir)
 	})
 	if err != nil {
 		return err

@@ -41,7 +41,6 @@ func pebbleOptions(o Options) *pebble.Options {
 	}
 	// Every create looks for a key that is not there. Later levels inherit the filter.
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	options.Experimental.SpanPolicyFunc = oneKindToATable
 	return options
 }
 
@@ -53,15 +52,6 @@ func memTableSize(cache *pebble.Cache) uint64 {
 		return most
 	}
 	return uint64(min(max(cache.MaxSize()/20, least), most))
-}
-
-// oneKindToATable ends a table where the keys' first byte changes. The journal and most indexes grow only at their ends,
-// so their tables then overlap few others, and are not rewritten with the links.
-func oneKindToATable(first []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
-	if len(first) > 0 && first[0] < 0xff {
-		end = []byte{first[0] + 1}
-	}
-	return pebble.SpanPolicy{}, end, nil
 }
 
 // pebbleLog keeps Pebble quiet unless something is wrong.

@@ -63,11 +63,16 @@ type Store struct {
 	sessions map[lane]*pb.Session
 	// pinned is a view that waits for Digest.
 	pinned atomic.Pointer[pin]
+	// forcing counts the calls of flush that are in progress.
+	forcing atomic.Int32
 }
 
 // Open opens the store in dir, creating it unless it is to be read-only.
 func Open(dir string, o Options) (*Store, error) {
-	db, err := pebble.Open(dir, pebbleOptions(o))
+	s := &Store{sessions: map[lane]*pb.Session{}}
+	options := pebbleOptions(o)
+	options.Experimental.SpanPolicyFunc = s.oneKindToATable
+	db, err := pebble.Open(dir, options)
 	if err != nil {
 		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
 	}
@@ -75,7 +80,7 @@ func Open(dir string, o Options) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the store in %s: %w", dir, err), db.Close())
 	}
-	s := &Store{db: db, sessions: map[lane]*pb.Session{}}
+	s.db = db
 	s.head.Store(head)
 	return s, nil
 }
