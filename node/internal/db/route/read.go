@@ -133,6 +133,8 @@ func coverOnce(answers []*pb.Answer) bool {
 
 // Floor asks a group's leader for an index that covers every write that has returned.
 func (r *Router) Floor(ctx context.Context, id uint32) (*peerpb.FloorReply, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Scaled(readTimeout))
+	defer cancel()
 	var reply *peerpb.FloorReply
 	_, err := r.path(id).atLeader(ctx, r.Scaled(firstAttemptTimeout), func(ctx context.Context, leader peerpb.GroupsClient, o grpc.CallOption) (err error) {
 		reply, err = leader.Floor(ctx, &peerpb.GroupRequest{Group: id}, o)

@@ -2,6 +2,7 @@ package route
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"sync/atomic"
 	"testing"
@@ -35,6 +36,18 @@ func TestAReadThatFailsIsAlways503(t *testing.T) {
 			w.expect(err, "503")
 		})
 	}
+}
+
+func TestAFloorHasATimeoutOfItsOwn(t *testing.T) {
+	inWorld(t, "every host is down", func(w *world) {
+		ctx, cancel := context.WithTimeout(w.t.Context(), time.Minute)
+		defer cancel()
+		began := time.Now()
+		_, err := w.Floor(ctx, 1)
+		if w.expect(err, "503"); time.Since(began) > readTimeout {
+			w.t.Errorf("the floor took %v", time.Since(began))
+		}
+	})
 }
 
 func TestWhoAnswersAVisit(t *testing.T) {
