@@ -273,5 +273,9 @@ func (l *boltLog) FirstIndex() (uint64, error) { return l.bounds.Load().First, n
 // LastIndex implements raft.LogStore.
 func (l *boltLog) LastIndex() (uint64, error) { return l.bounds.Load().Last, nil }
 
-// Close implements io.Closer.
-func (l *boltLog) Close() error { return l.db.Close() }
+// Close implements io.Closer. It waits for a change in progress, whose unmap needs the map to be there.
+func (l *boltLog) Close() error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.db.Close()
+}
