@@ -18,8 +18,8 @@ import (
 type Machine struct {
 	published atomic.Pointer[State]
 	// next includes the commands applied since the last Commit.
-	next      *State
-	conflicts atomic.Uint64
+	next         *State
+	lastConflict atomic.Uint64
 }
 
 // Open loads the machine from its store.
@@ -36,15 +36,16 @@ func Open(s *store.Store) (*Machine, error) {
 // State is the state as of the last Commit.
 func (m *Machine) State() *State { return m.published.Load() }
 
-// Conflicts counts the updates that were refused, since Open, because another update had come first.
-func (m *Machine) Conflicts() uint64 { return m.conflicts.Load() }
+// LastConflict is the log index of the last update that was refused because another had come first. It is 0 if there has
+// been none since Open.
+func (m *Machine) LastConflict() uint64 { return m.lastConflict.Load() }
 
 // Apply implements store.Machine.
 func (m *Machine) Apply(b *pebble.Batch, at store.At, c *pb.Command) (*pb.Result, error) {
 	switch c := c.Kind.(type) {
 	case *pb.Command_Update:
 		if c.Update.Revision != m.next.Revision {
-			m.conflicts.Add(1)
+			m.lastConflict.Store(at.Index)
 			return &pb.Result{Status: pb.Status_CONFLICT}, nil
 		}
 		return m.update(b, at, c.Update)

@@ -79,8 +79,8 @@ func TestUpdatesSwapRecordsAndSurviveARestart(t *testing.T) {
 	if got := r.apply(update(&pb.Update{Revision: 1, DeleteKeys: []string{"k1"}, CodeKey: []byte("second")})); got.Index != 3 {
 		t.Errorf("an update of the current revision: %v", got)
 	}
-	if got := r.machine.Conflicts(); got != 1 {
-		t.Errorf("the machine counts %d conflicts", got)
+	if got := r.machine.LastConflict(); got != 2 {
+		t.Errorf("the last conflict is at index %d", got)
 	}
 	if len(before.Keys) != 2 || before.Revision != 1 {
 		t.Errorf("a state that a reader holds changed to %v", before)

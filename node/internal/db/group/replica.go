@@ -241,8 +241,8 @@ func (r *Replica) Seeded() bool { return r.shard != nil && r.shard.Summary().See
 // one copy, so whoever has seen a format here proposes in that format.
 func (r *Replica) Meta() *meta.State { return r.set.metaCopy.Load().state }
 
-// Conflicts counts the updates that the meta group's replica has refused because another update had come first.
-func (r *Replica) Conflicts() uint64 { return r.meta.Conflicts() }
+// LastConflict is that of meta.Machine, for the meta group's replica.
+func (r *Replica) LastConflict() uint64 { return r.meta.LastConflict() }
 
 // AskFloor implements lease.Replica.
 func (r *Replica) AskFloor(ctx context.Context) (uint64, error) {

@@ -35,8 +35,8 @@ type Node interface {
 type Replica interface {
 	// Meta is the state that the replica has applied.
 	Meta() *meta.State
-	// Conflicts counts the updates, of any node, that the replica has refused because another update had come first.
-	Conflicts() uint64
+	// LastConflict is the log index of the last update, of any node, that was refused because another had come first.
+	LastConflict() uint64
 	// LeasedAt reports whether the replica may answer from its own copy at the given elapsed time.
 	LeasedAt(now time.Duration) bool
 	// Leader is the group's leader as far as the replica knows, or "".

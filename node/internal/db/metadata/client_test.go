@@ -33,10 +33,10 @@ type group struct {
 
 	mu sync.Mutex
 	// revisions holds the revision after each log entry, and applied is the index that the local replica has reached.
-	revisions []uint64
-	applied   uint64
-	calls     []string
-	conflicts uint64
+	revisions  []uint64
+	applied    uint64
+	calls      []string
+	conflicted uint64
 	// changed is closed by the next commit.
 	changed chan struct{}
 }
@@ -65,16 +65,17 @@ func (g *group) commit(raise uint64) uint64 {
 
 // conflict appends an update that is refused because another came first.
 func (g *group) conflict() uint64 {
-	g.mu.Lock()
-	g.conflicts++
-	g.mu.Unlock()
-	return g.commit(0)
-}
-
-func (g *group) Conflicts() uint64 {
+	index := g.commit(0)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.conflicts
+	g.conflicted = index
+	return index
+}
+
+func (g *group) LastConflict() uint64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.conflicted
 }
 
 func (g *group) note(call ...any) *peerpb.FloorReply {
@@ -306,6 +307,7 @@ func TestANodeGivesWayToOneThatLostAConflict(t *testing.T) {
 		"the conflict was long ago": {func(g *group) { g.conflict(); time.Sleep(giveWayTimeout) }, 2, 0},
 	} {
 		inGroup(t, name, func(client *Client, g *group) {
+			g.conflict() // One from before the node's own update is no reason to wait.
 			g.expectError(client.Record(g.t.Context(), change), nil)
 			c.other(g)
 			began := time.Now() // The bubble's clock moves only while everything waits.

@@ -72,13 +72,12 @@ func (c *Client) update(ctx context.Context, decide func(*meta.State) (*pb.Updat
 		if err != nil {
 			return 0, err
 		}
-		conflicts := c.conflicts()
 		result, err := c.router.WriteGroup(ctx, topology.Meta, command)
 		switch status := result.GetStatus(); {
 		case err != nil:
 			return 0, err
 		case status == pb.Status_OK:
-			c.last = committed{revision: state.Revision + 1, conflicts: conflicts, at: time.Now()}
+			c.last = committed{revision: state.Revision + 1, index: result.GetIndex(), at: time.Now()}
 			return result.GetIndex(), nil
 		case status != pb.Status_CONFLICT:
 			return 0, fmt.Errorf("the meta group refused the change as %v", status)
@@ -89,17 +88,17 @@ func (c *Client) update(ctx context.Context, decide func(*meta.State) (*pb.Updat
 
 // committed describes an update that this node has made.
 type committed struct {
-	// revision is the one that the update made, and conflicts is the replica's count from before it was sent.
-	revision, conflicts uint64
-	at                  time.Time
+	// revision is the one that the update made, and index is its place in the log.
+	revision, index uint64
+	at              time.Time
 }
 
 // giveWay waits for another node's update, if this node made the newest one and another has lost a conflict since. It
 // reports whether it waited. The leader's node reads and writes faster than the others, so without this wait it would
 // win every conflict for as long as it had updates to make.
 func (c *Client) giveWay(ctx context.Context, state *meta.State) bool {
-	until := c.last.at.Add(c.router.Scaled(giveWayTimeout))
-	if state.Revision != c.last.revision || c.conflicts() <= c.last.conflicts || !time.Now().Before(until) {
+	replica, until := c.replica(), c.last.at.Add(c.router.Scaled(giveWayTimeout))
+	if replica == nil || state.Revision != c.last.revision || replica.LastConflict() < c.last.index || !time.Now().Before(until) {
 		return false
 	}
 	// The loser may find that it has nothing left to do, so the wait has a limit.
@@ -112,11 +111,4 @@ func (c *Client) giveWay(ctx context.Context, state *meta.State) bool {
 		}
 	}
 	return true
-}
-
-func (c *Client) conflicts() uint64 {
-	if replica := c.replica(); replica != nil {
-		return replica.Conflicts()
-	}
-	return 0
 }
