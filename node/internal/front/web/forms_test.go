@@ -241,8 +241,10 @@ func formCases(s *site, b *tab, name string) map[string]formCase {
 }
 
 // testEveryForm sends each form twice, after Back, and without a quorum. Each form has a tab of its own, and they run
-// side by side, so that the cluster loses its quorum only once.
+// side by side, so that the cluster loses its quorum only once. Until then only a few tabs work at a time, since the
+// browser would otherwise take the cores from the nodes for long enough to cause elections.
 func testEveryForm(t *testing.T, s *site) {
+	const tabsAtWork = 10
 	routes := slices.Sorted(maps.Keys(formCases(s, &tab{t: t}, "")))
 	for _, route := range web.FormRoutes() {
 		// This form is shown only by a cluster with a certificate authority. TestTheClusterOrdersEachCertificateOnce, in
@@ -252,6 +254,7 @@ func testEveryForm(t *testing.T, s *site) {
 		}
 	}
 	filled, refused, finished := newMeeting(len(routes)), newMeeting(len(routes)), sync.WaitGroup{}
+	working := make(chan struct{}, tabsAtWork)
 	defer finished.Wait()
 	defer filled.release()
 	defer refused.release()
@@ -261,11 +264,14 @@ func testEveryForm(t *testing.T, s *site) {
 			defer arrive1()
 			defer arrive2()
 			t.Run(strings.ReplaceAll(route, "/", "-"), func(t *testing.T) {
+				working <- struct{}{}
+				rest := sync.OnceFunc(func() { <-working })
+				defer rest()
 				b := s.slowTab(t, s.Key)
 				use := func(how string) formUse { return formUse{formCases(s, b, fmt.Sprint(how, i, "x"))[route], b, how} }
 				use("twice").twice()
 				use("back").afterBack()
-				use("outage").withoutQuorum(func() { arrive1(); <-filled.over }, func() { arrive2(); <-refused.over })
+				use("outage").withoutQuorum(func() { rest(); arrive1(); <-filled.over }, func() { arrive2(); <-refused.over })
 			})
 		})
 	}
