@@ -13,8 +13,13 @@ import (
 	"github.com/punt/punt/rpc/api"
 )
 
-// SessionLength is how long a session lasts if a key began it.
-const SessionLength = accounts.LongestSession
+const (
+	// SessionLength is how long a session lasts if a key began it.
+	SessionLength = accounts.LongestSession
+	// signOutTimeout is how long signing out waits for the cluster. It is longer than any change waits for its turn, and
+	// shorter than a node that is stopping waits for its requests.
+	signOutTimeout = 15 * time.Second
+)
 
 // Sessions turns a sign-in into a token for a cookie, and the token back into a principal. A token is a session and its
 // end time, sealed with the cluster's secret, so it works on every node. The API does not accept one in place of a key.
@@ -84,9 +89,9 @@ func (s Sessions) ResumeWithoutQuorum(ctx context.Context, token string) (access
 
 // End makes every node refuse a session's token. It spends no rate token, so that anybody can always sign out.
 func (s Sessions) End(ctx context.Context, token string) error {
-	// A browser that leaves the page must not cut the sign-out short. Reading and changing the meta group have time
-	// limits of their own, so a sign-out waits for its turn as long as any other change does.
-	ctx = context.WithoutCancel(ctx)
+	// A browser that leaves the page must not cut the sign-out short.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), signOutTimeout)
+	defer cancel()
 	c, err := s.open(token)
 	var p access.Principal
 	if err == nil {
