@@ -70,7 +70,15 @@ func QuerySlot(q *pb.Query) (uint32, bool) {
 }
 
 // Query answers from the state as of the last Commit.
-func (m *Machine) Query(q *pb.Query) (*pb.Answer, error) {
+func (m *Machine) Query(q *pb.Query) (*pb.Answer, error) { return m.query(q, (*slotTable).owns) }
+
+// QueryReleased is Query for a rescue. It also answers about a link or a claim in a slot that the group has given up but
+// not purged, since no other group may have taken that slot yet.
+func (m *Machine) QueryReleased(q *pb.Query) (*pb.Answer, error) {
+	return m.query(q, (*slotTable).whole)
+}
+
+func (m *Machine) query(q *pb.Query, holds func(*slotTable, uint32) bool) (*pb.Answer, error) {
 	slot, single := QuerySlot(q)
 	read := m.snapshot
 	if single && !q.GetGetLink().GetWithCounts() && !q.GetGetLink().GetAnyCase() {
@@ -78,7 +86,7 @@ func (m *Machine) Query(q *pb.Query) (*pb.Answer, error) {
 	}
 	answer := &pb.Answer{Status: pb.Status_WRONG_SLOT}
 	err := read(func(v view) (err error) {
-		if !single || v.slots.owns(slot) {
+		if !single || holds(v.slots, slot) {
 			answer, err = v.answer(q)
 		}
 		return err

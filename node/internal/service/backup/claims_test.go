@@ -6,6 +6,7 @@ import (
 
 	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/fsm/topology"
 	file "github.com/punt/punt/rpc/backup"
 )
 
@@ -81,6 +82,14 @@ func TestARescueLeavesOutTheClaimsOfErasedLinks(t *testing.T) {
 			commands = append(commands, commandFor(note), commandFor(made))
 		}
 	}
+	t.Run("at rest", func(t *testing.T) { checkRescuedClaims(t, commands) })
+	for _, slot := range []uint32{topology.LinkSlot("", "erased"), topology.LinkSlot("", "kept"), topology.ClaimSlot(link.ReleaseKey(2))} {
+		commands = append(commands, moveStep(1, pb.MoveStep_FREEZE, slot), moveStep(1, pb.MoveStep_RELEASE, slot), commitAll())
+	}
+	t.Run("in slots that are moving", func(t *testing.T) { checkRescuedClaims(t, commands) })
+}
+
+func checkRescuedClaims(t *testing.T, commands []*pb.Command) {
 	var backup bytes.Buffer
 	_, err := Rescue(t.Context(), []string{crashedNode(t, "c1", 1, logs{1: commands})}, t.TempDir(), &backup)
 	check(t, err)

@@ -218,5 +218,5 @@ func (r *rescue) ReadGroup(ctx context.Context, survivor uint32, q *pb.Query) (*
 // read answers a query about one link or claim from the newest copy of its slot.
 func (r *rescue) read(_ context.Context, q *pb.Query) (*pb.Answer, error) {
 	slot, _ := shard.QuerySlot(q)
-	return r.survivors[r.chosen[slot]].shard.Query(q)
+	return r.survivors[r.chosen[slot]].shard.QueryReleased(q)
 }
