@@ -9,7 +9,7 @@ import (
 
 // Requests that describe the same link can share it: those with reuse, and an import's rows that have no code. They
 // meet at a claim whose key is a hash of the description. Any of them can create the link, so the claim holds only what
-// they could not agree on otherwise: its code and its origin.
+// they could not agree on otherwise: its code and its origin. Its created_at is when the claim was made.
 
 // errDeadClaim says that a claim will never lead to a link that answers the request, so a new claim must replace it.
 var errDeadClaim = errors.New("the claim leads to no usable link")
@@ -35,7 +35,8 @@ func (w *writer) createOnce(ctx context.Context, d *draft, how sharing) (made, e
 		if err != nil {
 			return made{}, err
 		}
-		proposal := &pb.Claim{Key: d.reuse, ExpiresAt: how.expires, Link: &pb.Link{Domain: l.Domain, Code: l.Code, Origin: l.Origin}}
+		named := &pb.Link{Domain: l.Domain, Code: l.Code, Origin: l.Origin, CreatedAt: w.now.UnixMicro()}
+		proposal := &pb.Claim{Key: d.reuse, ExpiresAt: how.expires, Link: named}
 		claim, err := w.hold(ctx, proposal, dead)
 		if err != nil {
 			return made{}, err
@@ -90,6 +91,9 @@ func (s sharedLink) join(ctx context.Context) (made, error) {
 	found, err := s.findClaimed(ctx, s.link)
 	missing := err == nil && found == nil && !s.claim.Done
 	if missing {
+		if err := s.refuseIfReleased(ctx); err != nil {
+			return made{}, err
+		}
 		if err := s.store(ctx); err != nil {
 			return made{}, err
 		}
@@ -104,4 +108,15 @@ func (s sharedLink) join(ctx context.Context) (made, error) {
 	}
 	// An import counts a link that it had to store as added. To a request with reuse, any link of another's is an old one.
 	return made{Listed: found, fresh: missing && !s.finish}, nil
+}
+
+// refuseIfReleased returns errDeadClaim if the claim's link may have been made and then released. Making it again under
+// the same origin would bring its erased visits back. A release's note lasts for keyLifetime, so for an older claim
+// nothing can rule a release out.
+func (s sharedLink) refuseIfReleased(ctx context.Context) error {
+	released, err := s.wasReleased(ctx, s.claim)
+	if released || s.state.Format() >= 2 && s.claim.Link.CreatedAt <= s.now.Add(-keyLifetime).UnixMicro() {
+		return errDeadClaim
+	}
+	return err
 }

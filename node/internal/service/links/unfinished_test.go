@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"testing"
+	"time"
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/node/internal/db/failure"
@@ -119,5 +120,39 @@ func TestAnUnfinishedClaimDoesNotBringBackAReleasedLink(t *testing.T) {
 	_, _, err = service.Create(t.Context(), editor, request, "key")
 	if err == nil || problem.From(err).Code != api.CodeNotFound || s.links["chosen"] != nil {
 		t.Errorf("the repeat gave %v, and left {%v}", err, s.links["chosen"])
+	}
+}
+
+func TestAnUnfinishedReuseDoesNotGiveAReleasedLinkItsIDAgain(t *testing.T) {
+	for name, age := range map[string]time.Duration{"while the release has its note": 0, "after the note has expired": keyLifetime} {
+		t.Run(name, func(t *testing.T) {
+			s, service := newScript()
+			defer service.Close()
+			s.state.Cluster = &pb.Cluster{Format: 2}
+			request := api.NewLink{LongURL: "https://e.example/", ShortCode: "chosen", Reuse: true}
+			s.fates = append(s.fates, applied, applied, notApplied) // The claim is never marked done.
+			if _, _, err := service.Create(t.Context(), editor, request, ""); err != nil {
+				t.Fatal(err)
+			}
+			released := s.links["chosen"].Origin
+			c, err := service.begin(t.Context(), editor)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, err := c.delete(t.Context(), "", "chosen", true, nil); err != nil {
+				t.Fatal(err)
+			}
+			for key, claim := range s.claims {
+				if claim.Link != nil {
+					claim.Link.CreatedAt -= age.Microseconds()
+				} else if age > 0 {
+					delete(s.claims, key)
+				}
+			}
+			_, fresh, err := service.Create(t.Context(), editor, request, "")
+			if err != nil || !fresh || s.links["chosen"].GetOrigin() == released {
+				t.Errorf("the second request gave %v and %v, and left {%v}", fresh, err, s.links["chosen"])
+			}
+		})
 	}
 }
