@@ -7,6 +7,7 @@
 package journal
 
 import (
+	"errors"
 	"math"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -141,19 +142,37 @@ func (w *Writer) Inherit(b *pebble.Batch, c *pb.Inherit) (pb.Status, error) {
 	if err != nil {
 		return 0, err
 	}
-	if s.First == s.Next && s.Next < from.First {
-		s.First, s.Next = from.First, from.First
+	if err := skipTo(b, s, from.First); err != nil {
+		return 0, err
 	}
 	s.TrimmedAt = max(s.TrimmedAt, from.TrimmedAt)
 	for _, item := range c.Items {
 		if item.Start < s.Next {
 			continue
 		}
+		if err := skipTo(b, s, item.Start); err != nil {
+			return 0, err
+		}
 		if err := put(b, s, item); err != nil {
 			return 0, err
 		}
 	}
 	return pb.Status_OK, putStream(b, s)
+}
+
+// skipTo makes an inherited stream start again at a number, if it ends before that. Its last keeper has then trimmed
+// past the end of this copy. Readers rely on a stream having no gaps, so the items that were copied earlier go too.
+func skipTo(b *pebble.Batch, s *pb.Stream, number uint64) error {
+	if s.Next >= number {
+		return nil
+	}
+	var removing error
+	err := eachSummary(b, s, func(item *pb.Item) bool {
+		removing = remove(b, s, item)
+		return removing == nil
+	})
+	s.First, s.Next = number, number
+	return errors.Join(err, removing)
 }
 
 func wellFormed(kind pb.Stream_Kind, item *pb.Item) bool {

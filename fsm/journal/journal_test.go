@@ -206,3 +206,24 @@ func TestAnInheritedStreamKeepsItsNumbersAndIsTrimmedFirst(t *testing.T) {
 		t.Errorf("kept %v and %v", own, inherited)
 	}
 }
+
+func TestAnInheritedStreamHasNoGapIfItsKeeperTrimsDuringTheCopy(t *testing.T) {
+	for _, listAgain := range []bool{true, false} {
+		removed, heir := newBook(t), newBook(t)
+		removed.addEvents(1, 2, 3, 4, 5, 6)
+		listed := removed.streams()[0]
+		hand := func(before uint64) {
+			listed.Id = 7
+			inherit := &pb.Inherit{Stream: listed, Items: removed.items(&pb.ReadStream{Before: before})}
+			heir.write(func(b *pebble.Batch) error { _, err := heir.Inherit(b, inherit); return err })
+		}
+		hand(2)
+		if removed.trim(pb.Stream_CHANGES, 10, 5, math.MaxUint64); listAgain {
+			listed = removed.streams()[0]
+		}
+		hand(6)
+		if s := heir.streams()[0]; s.First != 4 || s.Bytes != removed.streams()[0].Bytes || !slices.Equal(heir.times(7), []int64{5, 6}) {
+			t.Errorf("the heir has {%v}, with the times %v", s, heir.times(7))
+		}
+	}
+}
