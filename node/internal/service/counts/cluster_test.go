@@ -75,6 +75,7 @@ func TestInACluster(t *testing.T) {
 	check(t, err)
 	defer admin.Close()
 	t.Run("visits are broken down and logged", func(t *testing.T) { testBreakdown(t, cluster, admin) })
+	t.Run("deleted visits stay deleted", func(t *testing.T) { testDeletedVisits(t, cluster, admin) })
 	t.Run("counts are exact", func(t *testing.T) { testExactCounts(t, cluster, admin) })
 }
 
@@ -141,6 +142,36 @@ func testBreakdown(t *testing.T, cluster *nodetest.Cluster, admin *client.Client
 		if bytes.Count(log, []byte(person)) != 4 || bytes.Count(log, []byte(`"bot":true`)) != 6 {
 			t.Errorf("the log of %s is:\n%s", config.Name, log)
 		}
+	}
+}
+
+// testDeletedVisits deletes a visit that another node still holds, as a mere number.
+func testDeletedVisits(t *testing.T, cluster *nodetest.Cluster, admin *client.Client) {
+	retain := func(retention string) {
+		_, err := admin.EditSettings(t.Context(), api.SettingsPatch{VisitRetention: api.Some(retention)})
+		check(t, err)
+	}
+	retain("off")
+	defer retain("90d")
+	ref := client.Ref{Code: "trial"}
+	_, err := admin.CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/", ShortCode: ref.Code})
+	check(t, err)
+	nodetest.Eventually(t, "the visit is redirected", func() bool {
+		request, _ := http.NewRequest(http.MethodGet, cluster.URLs[1]+"/"+ref.Code, nil)
+		request.Close = true
+		response, err := http.DefaultTransport.RoundTrip(request)
+		check(t, err)
+		response.Body.Close()
+		return response.StatusCode == http.StatusFound
+	})
+	deleted, err := admin.DeleteVisits(t.Context(), ref)
+	check(t, err)
+	cluster.Restart(1) // A node that stops sends the visits that it holds.
+	cluster.Settle()
+	stats, err := admin.Stats(t.Context(), ref, api.StatsQuery{})
+	check(t, err)
+	if deleted.Visits != 1 || stats.Total != 0 {
+		t.Errorf("%d visits were deleted, and %d are left", deleted.Visits, stats.Total)
 	}
 }
 

@@ -20,16 +20,16 @@ import (
 // called Recount. The editor does, and so does any visitor who finds the mark, in case the editor's node has died.
 
 const (
-	// flushTimeout is how long a recount waits for a node. A visitor may be waiting for the recount in turn.
+	// flushTimeout is how long Flush waits for a node. A visitor may be waiting for a recount meanwhile.
 	flushTimeout = 2 * time.Second
 	flushPause   = 5 * time.Millisecond
 )
 
-// Recount has every node send its visits to a link, and then has the link's group count them as used. It goes on without
-// a node that does not answer. If the link has changed meanwhile, it does nothing.
+// Recount flushes a link's visits, and then has the link's group count them as used. If the link has changed meanwhile,
+// it does nothing.
 func (c *Counter) Recount(ctx context.Context, l *pb.Link) error {
 	flushed := c.recounts.DoChan(strconv.FormatUint(l.Origin, 16)+" "+strconv.FormatUint(l.Version, 16), func() (any, error) {
-		c.flushEverywhere(&peerpb.FlushRequest{Domain: l.Domain, Code: l.Code, Origin: l.Origin})
+		c.Flush(l)
 		return nil, nil
 	})
 	select {
@@ -42,8 +42,10 @@ func (c *Counter) Recount(ctx context.Context, l *pb.Link) error {
 	return err
 }
 
-// flushEverywhere has a timeout of its own, since it serves everybody who is waiting for the link.
-func (c *Counter) flushEverywhere(request *peerpb.FlushRequest) {
+// Flush has every node send its visits to a link, and goes on without a node that does not answer. It has a timeout of
+// its own, since it may serve several callers who are waiting for the link.
+func (c *Counter) Flush(l *pb.Link) {
+	request := &peerpb.FlushRequest{Domain: l.Domain, Code: l.Code, Origin: l.Origin}
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	config := c.flusher.config
@@ -57,14 +59,14 @@ func (c *Counter) flushEverywhere(request *peerpb.FlushRequest) {
 				_, err = config.Peer(node.Id).Flush(ctx, request)
 			}
 			if err != nil {
-				config.Logger.Warn("a link's new max_visits may not count the last visits that a node answered", "node", node.Name, "error", err)
+				config.Logger.Warn("a node did not send its last visits to a link, so a new max_visits or a deletion of visits may miss them", "node", node.Name, "error", err)
 			}
 		})
 	}
 	calls.Wait()
 }
 
-// Server answers the recounts of other nodes. It exists apart from the Counter because the peer port opens first.
+// Server answers other nodes' calls of Flush. It exists apart from the Counter because the peer port opens first.
 type Server struct {
 	peerpb.UnimplementedCountsServer
 	flusher atomic.Pointer[flusher]

@@ -59,6 +59,7 @@ type Nodes interface {
 // Counter is a counts.Counter.
 type Counter interface {
 	Recount(ctx context.Context, l *pb.Link) error
+	Flush(l *pb.Link)
 }
 
 // Visitors is a visitor.Identifier.

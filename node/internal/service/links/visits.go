@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/node/internal/service/access"
 	"github.com/punt/punt/rpc/api"
 )
 
@@ -15,6 +16,12 @@ func (s *Service) DeleteVisits(ctx context.Context, caller Caller, domain, code 
 	c, err := s.beginReading(ctx, caller)
 	if err != nil {
 		return nil, err
+	}
+	// Visits that travel only as numbers have no exact time, so they must arrive before the deletion to be part of it.
+	// If the link cannot be read or changed, the change below says why.
+	found, err := c.find(ctx, domain, code, false)
+	if err == nil && c.state.Format() >= 2 && c.caller.Can(access.ChangeLinks, access.Link(found.Link)) {
+		c.counter.Flush(found.Link)
 	}
 	var deleted api.DeletedVisits
 	err = c.change(ctx, domain, code, match, false, func(current *pb.Listed) (*pb.Link, error) {
