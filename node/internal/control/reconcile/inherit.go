@@ -50,7 +50,7 @@ func (c Config) copyStream(ctx context.Context, s *pb.Stream, from uint64, group
 		}
 		// A sweep that began before the group retired may have trimmed the stream since it was listed.
 		for _, now := range page.Streams {
-			inherited.TrimmedAt = now.TrimmedAt
+			inherited.First, inherited.TrimmedAt = now.First, now.TrimmedAt
 		}
 		if _, err := c.write(ctx, heir, &pb.Command{Kind: &pb.Command_Inherit{Inherit: &pb.Inherit{Stream: inherited, Items: page.Items}}}); err != nil {
 			return err

@@ -69,7 +69,7 @@ func (p *pair) check(err error) {
 }
 
 func (p *pair) apply(group uint32, command *pb.Command) *pb.Result {
-	data, err := proto.Marshal(&pb.Entry{Format: store.Format, Batches: []*pb.Batch{{Commands: []*pb.Command{command}}}})
+	data, err := proto.Marshal(&pb.Entry{Format: store.Format, Batches: []*pb.Batch{{Time: 1, Commands: []*pb.Command{command}}}})
 	p.check(err)
 	s := p.stores[group]
 	results, err := s.Apply(p.machines[group], []store.Entry{{Index: s.Applied() + 1, Data: data}})
