@@ -36,7 +36,7 @@ type Config struct {
 	Router Router
 	// Meta returns the node's copy of the meta state.
 	Meta func() *meta.State
-	// Server is this node's, and Peer reaches another's. Only Recount needs them.
+	// Server is this node's, and Peer reaches another's. Only Flush needs them.
 	Server *Server
 	Peer   func(node string) peerpb.CountsClient
 	// VisitLog is the path of a file that gets a line for each visit, if any.

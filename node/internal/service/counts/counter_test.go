@@ -1,11 +1,13 @@
 package counts
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unsafe"
@@ -13,8 +15,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/meta"
+	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/topology"
 	"github.com/punt/punt/fsm/visits"
+	"github.com/punt/punt/rpc/peerpb"
 )
 
 func TestAVisitIsBrokenDown(t *testing.T) {
@@ -115,6 +119,39 @@ func TestAStuckGroupHoldsUpNothingElse(t *testing.T) {
 	counter.Close()
 	if lost := value(counter.stripes.lost.visits); lost != stranded || lost == 0 {
 		t.Errorf("Close reported %d visits as dropped, want %d", lost, stranded)
+	}
+}
+
+// visitedAtEachWrite is groups whose link is visited again while each write is on its way.
+type visitedAtEachWrite struct {
+	*groups
+	visit func()
+}
+
+func (g *visitedAtEachWrite) WriteGroup(ctx context.Context, group uint32, c *pb.Command) (*pb.Result, error) {
+	g.visit()
+	return g.groups.WriteGroup(ctx, group, c)
+}
+
+func TestAFlushDoesNotWaitForLaterVisits(t *testing.T) {
+	g, l := &visitedAtEachWrite{groups: atFormat(2)}, numbered(0)
+	c := config(g.groups)
+	c.Router, c.Server = g, &Server{}
+	counter := open(t, c, time.Hour)
+	defer counter.Close()
+	var flushed atomic.Bool
+	defer flushed.Store(true)
+	g.visit = func() {
+		if !flushed.Load() {
+			counter.Count(Visit{Link: l, Now: time.Now()})
+		}
+	}
+	g.visit()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	_, err := c.Server.Flush(ctx, &peerpb.FlushRequest{Code: l.Code, Origin: l.Origin})
+	if sent := g.of(l).GetTotal(); err != nil || sent != 1 {
+		t.Errorf("the flush sent %d visits, and returned %v", sent, err)
 	}
 }
 

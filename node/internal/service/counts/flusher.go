@@ -37,8 +37,7 @@ type flusher struct {
 	stripes *stripes
 	outbox  *outbox
 
-	// extraSteps takes requests for a step between two ticks. Each is closed once its step has been taken.
-	extraSteps chan chan struct{}
+	extraSteps chan extraStep
 
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -48,11 +47,18 @@ type flusher struct {
 	sending map[uint32]bool
 }
 
+// extraStep asks for a step between two ticks. Without drain, the step only starts senders. The flusher closes done once
+// it has taken the step.
+type extraStep struct {
+	drain bool
+	done  chan struct{}
+}
+
 func startFlusher(c Config, p pace, s *stripes, lost losses) *flusher {
 	closing, stop := context.WithCancel(context.Background())
 	f := &flusher{
 		config: c, pace: p, stripes: s, outbox: &outbox{lost: lost, meta: c.Meta},
-		extraSteps: make(chan chan struct{}), stop: stop, stopped: make(chan struct{}), sending: map[uint32]bool{},
+		extraSteps: make(chan extraStep), stop: stop, stopped: make(chan struct{}), sending: map[uint32]bool{},
 	}
 	go f.run(closing)
 	return f
@@ -99,18 +105,25 @@ func (f *flusher) await(ctx, closing context.Context, tick time.Duration) bool {
 			return true
 		case <-closing.Done():
 			return false
-		case done := <-f.extraSteps:
-			f.step(ctx, 0)
-			close(done)
+		case extra := <-f.extraSteps:
+			if extra.drain {
+				f.stripes.drain(f.outbox.add)
+			}
+			f.startSenders(ctx)
+			close(extra.done)
 		}
 	}
 }
 
-// step drains the stripes, makes the next few slots due, and starts a sender for each group that has due slots and no
-// sender yet.
+// step drains the stripes, makes the next few slots due, and sends them.
 func (f *flusher) step(ctx context.Context, slots int) {
 	f.stripes.drain(f.outbox.add)
 	f.outbox.advance(slots)
+	f.startSenders(ctx)
+}
+
+// startSenders starts a sender for each group that has due slots and no sender yet.
+func (f *flusher) startSenders(ctx context.Context) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// Until the node has the slot table, GroupOf gives the meta group for every slot. Marking that group as busy keeps

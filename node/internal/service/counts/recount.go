@@ -74,9 +74,10 @@ type Server struct {
 
 // Flush implements peerpb.CountsServer.
 func (s *Server) Flush(ctx context.Context, r *peerpb.FlushRequest) (*peerpb.FlushReply, error) {
-	// Before its Counter has started, a node has answered no visit.
-	for f := s.flusher.Load(); f != nil; {
-		if err := f.stepNow(ctx); err != nil {
+	// Before its Counter has started, a node has answered no visit. Only the first step drains the stripes, since a busy
+	// link would otherwise have new visits in the outbox at every look.
+	for f, first := s.flusher.Load(), true; f != nil; first = false {
+		if err := f.stepNow(ctx, first); err != nil {
 			return nil, err
 		}
 		if !f.outbox.hurry(visits.Link{Domain: r.Domain, Code: r.Code, Origin: r.Origin}) {
@@ -90,10 +91,10 @@ func (s *Server) Flush(ctx context.Context, r *peerpb.FlushRequest) (*peerpb.Flu
 }
 
 // stepNow has the flusher take a step between its ticks, and waits for that.
-func (f *flusher) stepNow(ctx context.Context) error {
+func (f *flusher) stepNow(ctx context.Context, drain bool) error {
 	done := make(chan struct{})
 	select {
-	case f.extraSteps <- done:
+	case f.extraSteps <- extraStep{drain, done}:
 		<-done
 	case <-f.stopped:
 		return context.Canceled

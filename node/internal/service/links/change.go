@@ -145,15 +145,9 @@ func (c *call) change(ctx context.Context, domain, code string, match Match, orT
 		if err != nil {
 			return err
 		}
-		if err := c.caller.Require(access.ChangeLinks, access.Link(answer.Link)); err != nil {
-			return err
-		}
 		l := answer.Link
-		if l.Disabled != "" && !c.caller.Can(access.DisableLinks, access.Link(l)) {
-			return api.NewProblem(api.CodeForbidden, "an admin has disabled this link (%s), so only an admin may change it", l.Disabled)
-		}
-		if match != nil && !slices.Contains(match, l.Version) {
-			return api.FieldProblem(api.CodeVersionMismatch, "If-Match", "the link is at version %d; read it again", l.Version)
+		if err := c.mayChange(l, match); err != nil {
+			return err
 		}
 		change := &pb.Change{Domain: l.Domain, Code: l.Code, Version: l.Version, Origin: l.Origin}
 		change.Cause = &pb.Cause{User: c.caller.Name(), KeyId: c.caller.KeyID}
@@ -180,4 +174,18 @@ func (c *call) change(ctx context.Context, domain, code string, match Match, orT
 		}
 	}
 	return notWritten(errContended)
+}
+
+// mayChange returns the refusal of a change that the caller may not make, or that was meant for another version.
+func (c *call) mayChange(l *pb.Link, match Match) error {
+	if err := c.caller.Require(access.ChangeLinks, access.Link(l)); err != nil {
+		return err
+	}
+	if l.Disabled != "" && !c.caller.Can(access.DisableLinks, access.Link(l)) {
+		return api.NewProblem(api.CodeForbidden, "an admin has disabled this link (%s), so only an admin may change it", l.Disabled)
+	}
+	if match != nil && !slices.Contains(match, l.Version) {
+		return api.FieldProblem(api.CodeVersionMismatch, "If-Match", "the link is at version %d; read it again", l.Version)
+	}
+	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/punt/punt/fsm/pb"
-	"github.com/punt/punt/node/internal/service/access"
 	"github.com/punt/punt/rpc/api"
 )
 
@@ -20,7 +19,7 @@ func (s *Service) DeleteVisits(ctx context.Context, caller Caller, domain, code 
 	// Visits that travel only as numbers have no exact time, so they must arrive before the deletion to be part of it.
 	// If the link cannot be read or changed, the change below says why.
 	found, err := c.find(ctx, domain, code, false)
-	if err == nil && c.state.Format() >= 2 && c.caller.Can(access.ChangeLinks, access.Link(found.Link)) {
+	if err == nil && c.state.Format() >= 2 && c.mayChange(found.Link, match) == nil {
 		c.counter.Flush(found.Link)
 	}
 	var deleted api.DeletedVisits
