@@ -16,8 +16,8 @@ import (
 const (
 	// SessionLength is how long a session lasts if a key began it.
 	SessionLength = accounts.LongestSession
-	// signOutTimeout is how long signing out waits for the cluster. It is longer than any change waits for its turn, and
-	// shorter than a node that is stopping waits for its requests.
+	// signOutTimeout is how long signing out waits for the cluster. It is longer than any change waits for its turn. A
+	// node that is stopping cannot cut a sign-out short, so this must stay well below the 25 s that it has to stop.
 	signOutTimeout = 15 * time.Second
 )
 
