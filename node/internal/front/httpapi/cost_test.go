@@ -25,13 +25,14 @@ func largeRequestsShareABudget(t *testing.T, admin apitest.Client) {
 	}
 
 	// Each of these waits for memory in vain, so they run side by side. They come in two waves, because a scan keeps its
-	// turn while it waits, and a user's fifth scan would be refused for lack of a turn instead.
+	// turn while it waits, and a user's fifth scan would be refused for lack of a turn instead. Every list must hold the large
+	// link, whether or not the small create beside it comes first.
 	oneLink, refused := `{"links":[`+large+`]}`, 0
 	for _, wave := range []map[string]string{
 		{batch: oneLink, "POST /rest/v3/short-urls": large, "GET /api/v1/links": "", "GET /api/v1/export": ""},
 		{
 			"POST /rest/v2/short-urls": `{"longUrl":"https://example.com/x","findIfExists":true}`, "GET /rest/v3/short-urls": "",
-			"GET /yourls-api.php?action=stats&filter=last&limit=1&signature=" + greedy.Key: "",
+			"GET /yourls-api.php?action=stats&filter=last&limit=10&signature=" + greedy.Key: "",
 		},
 	} {
 		replies := make(chan apitest.Reply, len(wave))
