@@ -3,6 +3,9 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
@@ -11,6 +14,9 @@ import (
 )
 
 var manyLinks = flag.Int("links", 10_000_000, "the links in BenchmarkManyLinks")
+
+// warmUpVisits is more than a node's groups leave unfolded. Until that backlog is full, redirects do not pay for folding.
+const warmUpVisits = 600_000
 
 // BenchmarkManyLinks gives one node of each release far more links than its cache holds.
 func BenchmarkManyLinks(b *testing.B) {
@@ -29,14 +35,34 @@ func BenchmarkManyLinks(b *testing.B) {
 		c.Await("ready after a restart", n.Ready)
 		fmt.Printf("\n%d links on one node of %s: made in %v with at most %.0f MB; %d bytes of disk each; ready %v after a restart\n",
 			count, name, filled.Round(time.Second), peak, disk/int64(count), time.Since(start).Round(10*time.Millisecond))
-		redirects = append(redirects, contender{name, inOwnTime(c, func() float64 { return generate(b, wrk(n.VisitsURL, 64, "visit", file)).Rate })})
-		creates = append(creates, contender{name, inOwnTime(c, func() float64 { return create(b, c, 256).Rate })})
+		redirect := inOwnTime(c, func() float64 { return generate(b, wrk(n.VisitsURL, 64, "visit", file)).Rate })
+		redirects = append(redirects, contender{name, inPageCache(b, n, redirect)})
+		creates = append(creates, contender{name, inPageCache(b, n, inOwnTime(c, func() float64 { return create(b, c, 256).Rate }))})
 		clusters = append(clusters, c)
 	}
 	compare(b, "Creates among many links", "a second", creates...)
+	for _, c := range redirects {
+		for visits := 0.0; visits < warmUpVisits && !b.Failed(); {
+			visits += c.run() * roundTime.Seconds()
+		}
+	}
 	compare(b, "Redirects among many links", "a second", redirects...)
 	for i, c := range clusters {
 		fmt.Printf("  %-24s at most %.0f MB of memory\n", redirects[i].name, usageOf(b, c.Node(0)).peakMB)
+	}
+}
+
+// inPageCache reads a paused node's files before each of its rounds. A virtual machine may evict pages that are idle, and
+// the round would then measure the disk.
+func inPageCache(b *testing.B, n *harness.Node, run func() float64) func() float64 {
+	return func() float64 {
+		check(b, filepath.WalkDir(n.Dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				_, err = os.ReadFile(path)
+			}
+			return err
+		}))
+		return run()
 	}
 }
 
