@@ -46,12 +46,12 @@ type core struct {
 // assemble starts each part after those that it needs. They stop in the opposite order.
 func (n *Node) assemble() error {
 	c := &core{metrics: metrics.NewRegistry()}
-	c.admission = admission.New(c.metrics)
 	var err error
 	if c.dir, err = datadir.Open(n.config.FS, n.config.DataDir); err != nil {
 		return err
 	}
 	n.stops = append(n.stops, c.dir.Close)
+	c.admission = admission.New(admission.Config{Registerer: c.metrics, TimeScale: c.dir.TimeScale})
 	if err := n.listen(); err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func newTestPool(capacity, share int) *pool {
-	return newPool(limits{shortage: "testing", capacity: capacity, share: share, wait: MaxWait}, func() {})
+	return newPool(limits{shortage: "testing", capacity: capacity, share: share, wait: MaxWait}, func() float64 { return 1 }, func() {})
 }
 
 func TestUsersTakeTurns(t *testing.T) {
@@ -77,6 +77,22 @@ func TestEveryWaitEndsInARefusal(t *testing.T) {
 	})
 }
 
+func TestTheTimeScaleStretchesAWaitAndNeverShortensIt(t *testing.T) {
+	for scale, want := range map[float64]time.Duration{0: 2 * time.Second, 0.1: 2 * time.Second, 1: 2 * time.Second, 4: 8 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, _ := New(Config{TimeScale: func() float64 { return scale }}).Begin(t.Context(), "ann")
+			start := time.Now()
+			var err error
+			for err == nil {
+				_, err = Turn(ctx, Compute)
+			}
+			if waited := time.Since(start); waited != want || !errors.Is(err, ErrOverloaded) {
+				t.Errorf("at a scale of %v, got %q after %v, want a refusal after %v", scale, err, waited, want)
+			}
+		})
+	}
+}
+
 func TestAPoolKeepsItsLimitsAndLeavesNoRoomUnused(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const capacity, share = 10, 6
@@ -132,7 +148,7 @@ func TestAPoolKeepsItsLimitsAndLeavesNoRoomUnused(t *testing.T) {
 
 func TestBodiesAndRepliesTakeMemoryAndTokens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		node, spent := New(nil), 0
+		node, spent := New(Config{}), 0
 		begin := func(user string) (context.Context, func()) {
 			ctx, end := node.Begin(t.Context(), "address of "+user)
 			if !strings.HasPrefix(user, "stranger") {

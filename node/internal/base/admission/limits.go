@@ -46,7 +46,7 @@ const (
 )
 
 const (
-	// MaxWait is how long a request waits for most resources.
+	// MaxWait is how long a request waits for most resources, at a time scale of 1.
 	MaxWait = 2 * time.Second
 	// MaxWaiting is how many of one user's requests may wait for one resource. A further one is refused at once.
 	MaxWaiting = 64
@@ -87,14 +87,25 @@ type Node struct {
 	pools [resourceCount]*pool
 }
 
-// New returns the resources of a node, and registers their metrics unless the registerer is nil.
-func New(registerer prometheus.Registerer) *Node {
-	n, with := &Node{}, promauto.With(registerer)
+// Config is what a Node needs. Either field may be nil.
+type Config struct {
+	Registerer prometheus.Registerer
+	// TimeScale returns the cluster's time scale, which stretches every wait. A turn lasts longer on a slow machine, and
+	// one list takes a turn for each group, so a fixed wait would refuse a request for waiting behind itself.
+	TimeScale func() float64
+}
+
+// New returns the resources of a node, and registers their metrics.
+func New(config Config) *Node {
+	n, with := &Node{}, promauto.With(config.Registerer)
+	if config.TimeScale == nil {
+		config.TimeScale = func() float64 { return 1 }
+	}
 	refusals := with.NewCounterVec(prometheus.CounterOpts{
 		Name: "punt_admission_refusals_total", Help: "Requests that were refused because the node had too little of a resource.",
 	}, []string{"resource"})
 	for resource, l := range limitsFor(runtime.GOMAXPROCS(0)) {
-		p := newPool(l, refusals.WithLabelValues(l.label).Inc)
+		p := newPool(l, config.TimeScale, refusals.WithLabelValues(l.label).Inc)
 		n.pools[resource] = p
 		with.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "punt_admission_used_ratio", Help: "The part of a resource that requests hold, from 0 to 1.",

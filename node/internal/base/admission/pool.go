@@ -6,11 +6,14 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/punt/punt/node/internal/base/clock"
 )
 
 // pool is a weighted semaphore that serves users in turn, and each user's requests in order of arrival.
 type pool struct {
 	limits
+	timeScale func() float64
 	onRefusal func()
 
 	mu   sync.Mutex
@@ -33,11 +36,11 @@ type waiter struct {
 	granted chan struct{}
 }
 
-func newPool(l limits, onRefusal func()) *pool {
-	return &pool{limits: l, onRefusal: onRefusal, users: map[string]*account{}}
+func newPool(l limits, timeScale func() float64, onRefusal func()) *pool {
+	return &pool{limits: l, timeScale: timeScale, onRefusal: onRefusal, users: map[string]*account{}}
 }
 
-// acquire takes an amount of at most the share. It waits until p.wait has passed or ctx ends, and then takes nothing.
+// acquire takes an amount of at most the share. If its wait or ctx ends first, it takes nothing.
 func (p *pool) acquire(ctx context.Context, user string, amount int) error {
 	if ctx.Err() != nil {
 		return p.refusal()
@@ -47,7 +50,7 @@ func (p *pool) acquire(ctx context.Context, user string, amount int) error {
 		return nil
 	}
 	if w != nil {
-		timeout := time.NewTimer(p.wait)
+		timeout := time.NewTimer(clock.Stretch(p.wait, p.timeScale()))
 		defer timeout.Stop()
 		select {
 		case <-w.granted:

@@ -36,3 +36,9 @@ func SleepUntil(ctx context.Context, c Clock, moment time.Duration) bool {
 func UntilBeat(after time.Time, period time.Duration) time.Duration {
 	return min(time.Until(after.Truncate(period).Add(period)), period)
 }
+
+// Stretch multiplies a timeout by a cluster's time scale. A scale below 1 leaves the timeout as it is, because the
+// machines of a fast cluster can be busy too.
+func Stretch(timeout time.Duration, timeScale float64) time.Duration {
+	return time.Duration(float64(timeout) * max(1, timeScale))
+}

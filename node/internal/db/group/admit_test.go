@@ -41,7 +41,7 @@ func TestANearlyFullDiskHasRoomOnlyForDeletes(t *testing.T) {
 
 func TestALeaderRefusesAScanThatGetsNoTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &Replica{set: &Set{Config: Config{Admission: admission.New(nil)}}}
+		r := &Replica{set: &Set{Config: Config{Admission: admission.New(admission.Config{})}}}
 		greedy, _ := r.set.Admission.Begin(t.Context(), "greedy")
 		for err := error(nil); err == nil; {
 			_, err = admission.Turn(greedy, admission.Compute)

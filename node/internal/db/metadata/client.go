@@ -82,7 +82,8 @@ type Client struct {
 // New returns a client.
 func New(config Config) *Client {
 	c := &Client{node: config.Node, replica: config.Replica, router: config.Router, clock: config.Clock, turn: make(chan struct{}, 1)}
-	c.floors = batch.New(batch.Limits{Batch: maxConfirming, Waiting: maxConfirming, Wait: updateTimeout}, c.confirm)
+	// The time scale is not known yet, so each caller's own timeout is what bounds its wait.
+	c.floors = batch.New(batch.Limits{Batch: maxConfirming, Waiting: maxConfirming, Wait: time.Minute}, c.confirm)
 	return c
 }
 

@@ -62,7 +62,7 @@ func (r *Router) path(id uint32) *path {
 			l := &lane{path: p, number: uint32(number)}
 			p.lanes[number] = batch.New(batch.Limits{Batch: batchBytes, Waiting: queuedBytes, Wait: r.Scaled(writeTimeout)}, l.send)
 		}
-		limits := batch.Limits{Batch: batchReads, Waiting: queuedReads, Wait: readTimeout}
+		limits := batch.Limits{Batch: batchReads, Waiting: queuedReads, Wait: r.Scaled(readTimeout)}
 		p.reads, p.misses = batch.New(limits, p.read), batch.New(limits, p.read)
 		r.paths[id] = p
 		if r.closed {

@@ -191,8 +191,7 @@ func (r *Router) Reconfigure(ctx context.Context, leader string, request *peerpb
 	return err
 }
 
-// Scaled multiplies a timeout by the cluster's time scale. A scale below 1 leaves the timeout as it is, because the
-// machines of a fast cluster can be busy too.
+// Scaled stretches a timeout by the cluster's time scale.
 func (r *Router) Scaled(d time.Duration) time.Duration {
-	return time.Duration(float64(d) * max(1, r.state().Cluster.TimeScale))
+	return clock.Stretch(d, r.state().Cluster.TimeScale)
 }

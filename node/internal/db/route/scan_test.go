@@ -79,7 +79,7 @@ func TestAFailedScanNamesItsCause(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			r := c.leader.router(t)
-			ctx, _ := admission.New(nil).Begin(t.Context(), "ann")
+			ctx, _ := admission.New(admission.Config{}).Begin(t.Context(), "ann")
 			ctx, leave := context.WithCancel(ctx)
 			defer time.AfterFunc(c.leave, leave).Stop()
 			_, err := r.ReadAll(ctx, aList)
@@ -95,7 +95,7 @@ func TestAFailedScanNamesItsCause(t *testing.T) {
 
 func TestAUsersFurtherScansDoNotReachTheLeader(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		leader, node := &busyLeader{leased: true}, admission.New(nil)
+		leader, node := &busyLeader{leased: true}, admission.New(admission.Config{})
 		r, ended := leader.router(t), make(chan error)
 		send := func(user string, scans int) int32 {
 			for range scans {

@@ -88,7 +88,7 @@ func (s *Service) TransferLeader(ctx context.Context, caller access.Principal, i
 }
 
 func (s *Service) awaitChosen(ctx context.Context, c *pb.Cluster, g *pb.Group) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(float64(transferWait)*max(1, c.TimeScale)))
+	ctx, cancel := context.WithTimeout(ctx, clock.Stretch(transferWait, c.TimeScale))
 	defer cancel()
 	for {
 		if leader, _ := s.view(ctx, c).Leader(g); leader == g.ChosenLeader {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/punt/punt/fsm/pb"
 	"github.com/punt/punt/fsm/topology"
+	"github.com/punt/punt/node/internal/base/clock"
 	"github.com/punt/punt/node/internal/control/placement"
 	"github.com/punt/punt/node/internal/service/access"
 	"github.com/punt/punt/rpc/api"
@@ -38,7 +39,7 @@ func (s *Service) look(ctx context.Context) (placement.View, error) {
 	if local.Cluster == nil {
 		return placement.View{}, api.NewProblem(api.CodeUnavailable, "this node has not joined a cluster yet; its log says what it waits for")
 	}
-	confirming, cancel := context.WithTimeout(ctx, time.Duration(float64(confirmWait)*max(1, local.Cluster.TimeScale)))
+	confirming, cancel := context.WithTimeout(ctx, clock.Stretch(confirmWait, local.Cluster.TimeScale))
 	defer cancel()
 	state, err := s.metadata.Confirmed(confirming)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/node/internal/base/clock"
 	"github.com/punt/punt/node/internal/service/access"
 	"github.com/punt/punt/rpc/api"
 )
@@ -52,7 +53,7 @@ func (c *call) noteRelease(ctx context.Context, l *pb.Link) {
 	if c.state.Format() < 2 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, releaseNoteTimeout)
+	ctx, cancel := context.WithTimeout(ctx, clock.Stretch(releaseNoteTimeout, c.state.Cluster.TimeScale))
 	defer cancel()
 	w, key := &writer{call: c, shards: c.via}, link.ReleaseKey(l.Origin)
 	_, _ = w.swap(ctx, key, nil, &pb.Claim{Key: key, ExpiresAt: c.now.Add(keyLifetime).UnixMicro()})

@@ -36,7 +36,7 @@ func TestOnlyTheWholePasswordMatchesHoweverItsAccentsAreWritten(t *testing.T) {
 
 func TestHashingIsRefusedWhenNoTurnComes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, _ := admission.New(nil).Begin(t.Context(), "ann")
+		ctx, _ := admission.New(admission.Config{}).Begin(t.Context(), "ann")
 		_, err := admission.Do(ctx, admission.Hashes, func() (string, error) { return Hash(ctx, "secret") })
 		if !errors.Is(err, admission.ErrOverloaded) {
 			t.Errorf("got %v", err)
@@ -47,7 +47,7 @@ func TestHashingIsRefusedWhenNoTurnComes(t *testing.T) {
 func TestOnlyWrongGuessesAreLimitedHoweverManyComeAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		checker := NewChecker(admission.New(nil), func() time.Duration { return time.Since(start) })
+		checker := NewChecker(admission.New(admission.Config{}), func() time.Duration { return time.Since(start) })
 		hash, _ := bcrypt.GenerateFromPassword([]byte("right"), bcrypt.MinCost)
 		other, _ := bcrypt.GenerateFromPassword([]byte("other"), bcrypt.MinCost)
 		send := func(from string, hash []byte, password string, want map[string]int) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/punt/punt/fsm/link"
 	"github.com/punt/punt/fsm/pb"
+	"github.com/punt/punt/node/internal/base/clock"
 	"github.com/punt/punt/node/internal/service/events"
 	"github.com/punt/punt/node/internal/service/problem"
 	"github.com/punt/punt/rpc/api"
@@ -60,7 +61,7 @@ func (s *Service) show(ctx context.Context, hooks ...*pb.Webhook) []api.Webhook 
 	if len(hooks) == 0 {
 		return shown
 	}
-	ctx, cancel := context.WithTimeout(ctx, progressTimeout)
+	ctx, cancel := context.WithTimeout(ctx, clock.Stretch(progressTimeout, s.Metadata.Local().Cluster.TimeScale))
 	defer cancel()
 	heads, headsErr := s.Feed.Heads(ctx)
 	var reads sync.WaitGroup
