@@ -21,12 +21,12 @@ func newTestPool(capacity, share int) *pool {
 func TestUsersTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newTestPool(1, 1)
-		_ = p.acquire(t.Context(), "greedy", 1)
+		_ = p.acquire(t.Context(), "greedy", whole(1))
 		var served []string
 		var waiting sync.WaitGroup
 		for _, user := range []string{"greedy", "greedy", "greedy", "ann", "ann", "bob"} {
 			waiting.Go(func() {
-				if p.acquire(t.Context(), user, 1) == nil {
+				if p.acquire(t.Context(), user, whole(1)) == nil {
 					served = append(served, user)
 					p.release(user, 1)
 				}
@@ -44,13 +44,13 @@ func TestUsersTakeTurns(t *testing.T) {
 func TestEveryWaitEndsInARefusal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newTestPool(2, 1)
-		_ = p.acquire(t.Context(), "greedy", 1)
+		_ = p.acquire(t.Context(), "greedy", whole(1))
 		refused := make(chan error, MaxWaiting+1)
 		leaving, leave := context.WithCancel(t.Context())
-		go func() { refused <- p.acquire(leaving, "greedy", 1) }()
+		go func() { refused <- p.acquire(leaving, "greedy", whole(1)) }()
 		synctest.Wait()
 		for range MaxWaiting {
-			go func() { refused <- p.acquire(t.Context(), "greedy", 1) }()
+			go func() { refused <- p.acquire(t.Context(), "greedy", whole(1)) }()
 		}
 		for _, step := range []struct {
 			what    string
@@ -71,7 +71,7 @@ func TestEveryWaitEndsInARefusal(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		}
-		if p.acquire(leaving, "ann", 1) == nil || p.acquire(t.Context(), "ann", 1) != nil {
+		if p.acquire(leaving, "ann", whole(1)) == nil || p.acquire(t.Context(), "ann", whole(1)) != nil {
 			t.Error("another user must be admitted, unless they have gone")
 		}
 	})
@@ -117,18 +117,23 @@ func TestAPoolKeepsItsLimitsAndLeavesNoRoomUnused(t *testing.T) {
 				end(rapid.IntRange(0, len(claims)-1).Draw(t, "claim"))
 			} else {
 				c := claim{user: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "user"), amount: rapid.IntRange(1, share).Draw(t, "amount")}
-				c.waiter, _ = p.enter(c.user, c.amount)
+				c.waiter, _ = p.enter(c.user, whole(c.amount))
 				claims = append(claims, c)
 			}
-			used, held, first := 0, map[string]int{}, map[string]int{}
+			used, held, first, queued := 0, map[string]int{}, map[string]int{}, map[string]int{}
 			for _, c := range claims {
 				if granted(c) {
 					used, held[c.user] = used+c.amount, held[c.user]+c.amount
-				} else if first[c.user] == 0 {
+				} else if queued[c.user] += maxParts; first[c.user] == 0 {
 					first[c.user] = c.amount
 				}
 				if used > capacity || held[c.user] > share {
 					t.Fatalf("%d are held: %v", used, held)
+				}
+			}
+			for user, a := range p.users {
+				if a.queued != queued[user] {
+					t.Fatalf("%s's queue counts %d parts, and holds %d", user, a.queued, queued[user])
 				}
 			}
 			for user, amount := range first {

@@ -50,6 +50,8 @@ const (
 	MaxWait = 2 * time.Second
 	// MaxWaiting is how many of one user's requests may wait for one resource. A further one is refused at once.
 	MaxWaiting = 64
+	// maxParts is how many parts count as one waiting request. It is the most groups that a cluster can have.
+	maxParts = 64
 
 	memoryBudget = 256 << 20
 	// memoryShare holds the largest batch. It is less than half of the budget, so that two users cannot take it all.

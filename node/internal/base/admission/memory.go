@@ -41,7 +41,7 @@ func (r *request) grow(ctx context.Context, need *int, to int) error {
 				r.holder = strangers
 			}
 		}
-		if err := r.node.pools[memory].acquire(ctx, r.holder, missing); err != nil {
+		if err := r.node.pools[memory].acquire(ctx, r.holder, whole(missing)); err != nil {
 			return err
 		}
 		r.held += missing

@@ -29,10 +29,18 @@ type account struct {
 	name    string
 	held    int
 	waiters []*waiter
+	// queued is the sum of the waiters' parts.
+	queued int
 }
 
+// demand is an amount of at most the share. Its parts are the room that it takes in its user's queue while it waits.
+type demand struct{ amount, parts int }
+
+// whole returns the demand of a whole request.
+func whole(amount int) demand { return demand{amount, maxParts} }
+
 type waiter struct {
-	amount  int
+	demand
 	granted chan struct{}
 }
 
@@ -40,12 +48,12 @@ func newPool(l limits, timeScale func() float64, onRefusal func()) *pool {
 	return &pool{limits: l, timeScale: timeScale, onRefusal: onRefusal, users: map[string]*account{}}
 }
 
-// acquire takes an amount of at most the share. If its wait or ctx ends first, it takes nothing.
-func (p *pool) acquire(ctx context.Context, user string, amount int) error {
+// acquire takes a demand's amount. If its wait or ctx ends first, it takes nothing.
+func (p *pool) acquire(ctx context.Context, user string, d demand) error {
 	if ctx.Err() != nil {
 		return p.refusal()
 	}
-	w, granted := p.enter(user, amount)
+	w, granted := p.enter(user, d)
 	if granted {
 		return nil
 	}
@@ -69,7 +77,7 @@ func (p *pool) acquire(ctx context.Context, user string, amount int) error {
 func (p *pool) refusal() error { return fmt.Errorf("this node is %w: %s", ErrOverloaded, p.shortage) }
 
 // enter grants the amount or queues a waiter for it. It does neither if too many of the user's requests wait already.
-func (p *pool) enter(user string, amount int) (_ *waiter, granted bool) {
+func (p *pool) enter(user string, d demand) (_ *waiter, granted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	a := p.users[user]
@@ -78,16 +86,16 @@ func (p *pool) enter(user string, amount int) (_ *waiter, granted bool) {
 		p.users[user] = a
 	}
 	switch {
-	case len(a.waiters) == MaxWaiting:
+	case a.queued+d.parts > MaxWaiting*maxParts:
 		return nil, false
-	case len(a.waiters) == 0 && p.fits(a, amount):
-		a.held, p.used = a.held+amount, p.used+amount
+	case len(a.waiters) == 0 && p.fits(a, d.amount):
+		a.held, p.used = a.held+d.amount, p.used+d.amount
 		return nil, true
 	case len(a.waiters) == 0:
 		p.line = append(p.line, a)
 	}
-	w := &waiter{amount: amount, granted: make(chan struct{})}
-	a.waiters = append(a.waiters, w)
+	w := &waiter{demand: d, granted: make(chan struct{})}
+	a.waiters, a.queued = append(a.waiters, w), a.queued+d.parts
 	return w, false
 }
 
@@ -100,6 +108,7 @@ func (p *pool) withdraw(user string, w *waiter) bool {
 	if at < 0 {
 		return false
 	}
+	a.queued -= w.parts
 	if a.waiters = slices.Delete(a.waiters, at, at+1); len(a.waiters) == 0 {
 		p.line = slices.DeleteFunc(p.line, func(other *account) bool { return other == a })
 	}
@@ -128,7 +137,7 @@ func (p *pool) changed(a *account) {
 			i++
 			continue
 		}
-		next.held, p.used = next.held+w.amount, p.used+w.amount
+		next.held, next.queued, p.used = next.held+w.amount, next.queued-w.parts, p.used+w.amount
 		close(w.granted)
 		next.waiters, p.line = slices.Delete(next.waiters, 0, 1), slices.Delete(p.line, i, i+1)
 		if len(next.waiters) > 0 {

@@ -75,15 +75,25 @@ func Charge(ctx context.Context, tokens float64) {
 
 // Turn waits for one turn at a resource. Unless it fails, the caller must call done exactly once.
 func Turn(ctx context.Context, resource Resource) (done func(), _ error) {
+	return turn(ctx, resource, whole(1))
+}
+
+// TurnForPart is Turn for one group's part of a request that asks all groups at once. Such a request counts as one
+// towards MaxWaiting, however many of the groups this node leads.
+func TurnForPart(ctx context.Context, resource Resource) (done func(), _ error) {
+	return turn(ctx, resource, demand{amount: 1, parts: 1})
+}
+
+func turn(ctx context.Context, resource Resource, d demand) (done func(), _ error) {
 	r := requestOf(ctx)
 	if r == nil {
 		return func() {}, nil
 	}
 	p, user := r.node.pools[resource], User(ctx)
-	if err := p.acquire(ctx, user, 1); err != nil {
+	if err := p.acquire(ctx, user, d); err != nil {
 		return nil, err
 	}
-	return func() { p.release(user, 1) }, nil
+	return func() { p.release(user, d.amount) }, nil
 }
 
 // Do runs work in one turn at a resource.

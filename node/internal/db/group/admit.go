@@ -43,7 +43,7 @@ func (r *Replica) answer(ctx context.Context, user string, query *pb.Query) (*pb
 	if _, oneRecord := shard.QuerySlot(query); !oneRecord && query.GetListStreams() == nil {
 		ctx, end := r.set.Admission.Begin(ctx, user)
 		defer end()
-		done, err := admission.Turn(ctx, admission.Compute)
+		done, err := admission.TurnForPart(ctx, admission.Compute)
 		if err != nil {
 			return nil, refusal(&peerpb.Refusal{Reason: peerpb.Refusal_OVERLOADED})
 		}

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
 
@@ -49,6 +50,38 @@ func TestALeaderRefusesAScanThatGetsNoTurn(t *testing.T) {
 		_, err := r.answer(t.Context(), "ann", &pb.Query{Kind: &pb.Query_List{List: &pb.List{}}})
 		if RefusalOf(err).GetReason() != peerpb.Refusal_OVERLOADED {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestALeaderOfManyGroupsCountsAListAsOneWaitingRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &Replica{set: &Set{Config: Config{Admission: admission.New(admission.Config{})}}}
+		greedy, _ := r.set.Admission.Begin(t.Context(), "greedy")
+		var turns []func()
+		for done, err := admission.Turn(greedy, admission.Compute); err == nil; done, err = admission.Turn(greedy, admission.Compute) {
+			turns = append(turns, done)
+		}
+		const groups = 64
+		const scans = admission.MaxWaiting * groups
+		ended := make(chan error, scans+1)
+		for range scans + 1 {
+			go func() {
+				_, err := r.answer(t.Context(), "ann", &pb.Query{Kind: &pb.Query_List{List: &pb.List{}}})
+				ended <- err
+			}()
+		}
+		if synctest.Wait(); len(ended) != 1 || RefusalOf(<-ended).GetReason() != peerpb.Refusal_OVERLOADED {
+			t.Errorf("the leader must refuse one scan at once, and %d more have ended", len(ended))
+		}
+		for _, done := range turns {
+			done()
+		}
+		for range scans {
+			// This replica has no shard, which a scan learns only once it has had its turn.
+			if err := <-ended; !errors.Is(err, errNotShard) {
+				t.Fatalf("got %v", err)
+			}
 		}
 	})
 }
