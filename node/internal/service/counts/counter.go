@@ -70,7 +70,8 @@ type Counter struct {
 
 // Start opens the visit log, if there is one, and starts flushing.
 func Start(c Config) (*Counter, error) {
-	return start(c, pace{tick: time.Second, linger: 5 * time.Second})
+	// The linger fits into the 25 s that a node has to stop, beside 8 s for its requests and 2 s for handing over.
+	return start(c, pace{tick: time.Second, silence: 5 * time.Second, linger: 12 * time.Second})
 }
 
 func start(c Config, p pace) (*Counter, error) {

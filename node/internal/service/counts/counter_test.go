@@ -2,6 +2,7 @@ package counts
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unsafe"
 
@@ -96,7 +98,7 @@ func TestVisitsCountOnceThroughFaults(t *testing.T) {
 func TestAStuckGroupHoldsUpNothingElse(t *testing.T) {
 	g := newGroups()
 	g.stuck = 2
-	counter, err := start(config(g), pace{tick: time.Millisecond, linger: 50 * time.Millisecond})
+	counter, err := start(config(g), pace{tick: time.Millisecond, silence: 50 * time.Millisecond, linger: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -119,6 +121,52 @@ func TestAStuckGroupHoldsUpNothingElse(t *testing.T) {
 	counter.Close()
 	if lost := value(counter.stripes.lost.visits); lost != stranded || lost == 0 {
 		t.Errorf("Close reported %d visits as dropped, want %d", lost, stranded)
+	}
+}
+
+// heldUp is groups that take no visit until a time. Meanwhile they are silent, or else say that the slot is moving.
+type heldUp struct {
+	*groups
+	until  time.Time
+	silent bool
+}
+
+func (g *heldUp) WriteGroup(ctx context.Context, group uint32, c *pb.Command) (*pb.Result, error) {
+	switch {
+	case !time.Now().Before(g.until):
+		return g.groups.WriteGroup(ctx, group, c)
+	case g.silent:
+		return nil, errors.New("the group has no leader")
+	}
+	return &pb.Result{Refused: []uint32{topology.LinkSlot("", numbered(0).Code)}}, nil
+}
+
+func TestCloseWaitsLongerForAMoveThanForALeader(t *testing.T) {
+	for name, want := range map[string]struct {
+		silent        bool
+		heldUp, waits time.Duration
+		counted       uint64
+	}{
+		"a slow election":     {true, 4 * time.Second, 4 * time.Second, 1},
+		"a group that's down": {true, time.Hour, 5 * time.Second, 0},
+		"a slow move":         {false, 11 * time.Second, 11 * time.Second, 1},
+		"a move that's stuck": {false, time.Hour, 12 * time.Second, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			g, began := newGroups(), time.Now()
+			c := config(g)
+			c.Router = &heldUp{g, began.Add(want.heldUp), want.silent}
+			counter, err := Start(c)
+			if err != nil {
+				t.Fatal(err)
+			}
+			counter.Count(Visit{Link: numbered(0), Now: began})
+			counter.Close()
+			waited, counted, lost := time.Since(began).Round(time.Second), g.of(numbered(0)).GetTotal(), value(counter.stripes.lost.visits)
+			if waited != want.waits || counted != want.counted || counted+lost != 1 {
+				t.Errorf("%s: Close took %v, with %d visits counted and %d reported as dropped", name, waited, counted, lost)
+			}
+		})
 	}
 }
 

@@ -143,7 +143,7 @@ func config(g *groups) Config {
 // open starts a counter that flushes at each tick. A tick of an hour leaves all flushing to Close.
 func open(t testing.TB, c Config, tick time.Duration) *Counter {
 	t.Helper()
-	counter, err := start(c, pace{tick: tick, linger: time.Minute})
+	counter, err := start(c, pace{tick: tick, silence: time.Minute, linger: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}

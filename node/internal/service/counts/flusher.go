@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/punt/punt/fsm/pb"
@@ -26,8 +27,14 @@ const (
 	closingTick       = 20 * time.Millisecond
 )
 
-// pace says how often a flusher drains the stripes (tick), and how long it keeps trying once it is closed (linger).
-type pace struct{ tick, linger time.Duration }
+// pace holds a flusher's timings.
+type pace struct {
+	// tick is how often it drains the stripes.
+	tick time.Duration
+	// Once it is closed, it keeps trying until no group has answered for silence, and for linger at most. A group that
+	// answers but takes no visits has slots on the move, which is worth the longer wait.
+	silence, linger time.Duration
+}
 
 // flusher moves visits from the stripes through the outbox to the groups. Each group has one sender at most, so one
 // that is slow or down holds up no other.
@@ -42,6 +49,8 @@ type flusher struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 	senders sync.WaitGroup
+	// answers counts the writes that groups have answered.
+	answers atomic.Uint64
 
 	mu      sync.Mutex
 	sending map[uint32]bool
@@ -82,18 +91,27 @@ func (f *flusher) run(closing context.Context) {
 			tick, round = tick/busySpeedup, ticksPerBusyRound
 		}
 	}
-
-	ticker := time.NewTicker(closingTick)
-	defer ticker.Stop()
-	deadline := time.Now().Add(f.pace.linger)
-	for f.step(ctx, topology.Slots); f.outbox.unsent() > 0 && time.Now().Before(deadline); f.step(ctx, topology.Slots) {
-		<-ticker.C
-	}
+	f.sendTheRest(ctx)
 	abandon()
 	f.senders.Wait()
 	if n := f.outbox.unsent(); n > 0 {
 		f.outbox.lost.visits.Add(float64(n))
-		f.config.Logger.Warn("stopping with visits that may not have been counted: their groups did not answer", "visits", n)
+		f.config.Logger.Warn("stopping with visits that may not have been counted: their groups did not take them in time", "visits", n)
+	}
+}
+
+// sendTheRest sends the visits that are left at the close, for as long as the pace allows.
+func (f *flusher) sendTheRest(ctx context.Context) {
+	began := time.Now()
+	heard, answers := began, f.answers.Load()
+	for f.step(ctx, topology.Slots); f.outbox.unsent() > 0; f.step(ctx, topology.Slots) {
+		if now := f.answers.Load(); now != answers {
+			heard, answers = time.Now(), now
+		}
+		if time.Since(heard) >= f.pace.silence || time.Since(began) >= f.pace.linger {
+			return
+		}
+		time.Sleep(closingTick)
 	}
 }
 
@@ -155,6 +173,7 @@ func (f *flusher) send(ctx context.Context, group uint32, slots []uint32) {
 			f.config.Logger.Debug("visit counts will be sent again", "group", group, "status", result.GetStatus(), "error", err)
 			return
 		}
+		f.answers.Add(1)
 		slots = f.outbox.acknowledge(p, result.Refused, slots)
 	}
 }
