@@ -101,7 +101,8 @@ func search(_ *testing.T, admin client) {
 
 func TestOneSearchFindsLinksThatAreTooOldForAPageOfQ(t *testing.T) {
 	t.Parallel()
-	admin := linkstest.Start(t, 1, func(_ int, c *node.Config) { c.Groups = 2 }).Admin(t)
+	// Under the race detector, Pebble records a stack trace for each read, so a full scan takes seconds.
+	admin := linkstest.Start(t, 1, func(_ int, c *node.Config) { c.Groups, c.TimeScale = 2, 10 }).Admin(t)
 	for _, code := range []string{"old1", "old2", "old3"} {
 		admin.Create(code, `"title": "Zebra"`)
 	}
