@@ -81,7 +81,6 @@ func TestOldCommands(t *testing.T) {
 			t.Errorf("punt %s did not print %q:\n%s", step.line, step.prints, out)
 		}
 	}
-	check(t, n.Redirects("launch", "https://example.com/v2"))
 	if !strings.Contains(read(dir, "launch.svg"), "<svg") {
 		t.Error("the QR code is no SVG")
 	}
@@ -91,6 +90,8 @@ func TestOldCommands(t *testing.T) {
 	if len(want) != 4 {
 		t.Fatalf("the export is not a header and three links: %q", want)
 	}
+	// The visit comes after the export, since the backup does not count it.
+	check(t, n.Redirects("launch", "https://example.com/v2"))
 	_, restored := newCluster(t)
 	punt(restored, "restore links.punt")
 	if got := export(restored); !slices.Equal(got, want) {
