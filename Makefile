@@ -13,9 +13,10 @@ build:
 run: build
 	bin/punt demo --samples
 
-# runtests is `go test`, followed by a list of the tests that were skipped, with their reasons.
+# runtests is `go test`, followed by a list of the tests that were skipped, with their reasons. The browser's
+# package starts first, since it is the longest and would otherwise run alone at the end.
 test: $(if $(shell command -v npm),$(NPM:=/node_modules))
-	go run ./cluster-test/internal/runtests -timeout 20m ./...
+	go run ./cluster-test/internal/runtests -timeout 20m -p 3 ./node/internal/front/web ./...
 
 # The quick loop. -short leaves out the tests that start processes or a browser. Package join is left out too, because its
 # tests spend most of a minute forming clusters. Many tests mostly wait, so more packages run at once than there are cores.
