@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log"
 	"log/slog"
 	"net"
 	"strconv"
@@ -57,6 +58,8 @@ type Gossip struct {
 
 	mu    sync.Mutex
 	boots map[string]map[uint64]bool // for each node, the boots that seem alive
+	// closed silences memberlist, whose probes and suspicion timers outlast its Shutdown.
+	closed bool
 }
 
 // Start joins the other nodes, in the background.
@@ -70,7 +73,7 @@ func Start(config Config) (*Gossip, error) {
 	g.transport = newTransport(config.ID, config.Network, &g.running)
 	c.Transport = g.transport
 	c.Delegate, c.Events = delegate{g}, delegate{g}
-	c.Logger = slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug)
+	c.Logger = log.New(delegate{g}, "", 0)
 	c.ProbeInterval = time.Duration(scale * float64(probeInterval))
 	c.ProbeTimeout = time.Duration(scale * float64(probeTimeout))
 	c.TCPTimeout = streamTimeout
@@ -101,6 +104,9 @@ func (g *Gossip) Close() error {
 	_ = g.list.Leave(leaveTimeout) // Whoever misses it finds out by probing.
 	err := g.list.Shutdown()
 	g.running.Wait()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.closed = true
 	return err
 }
 
@@ -136,6 +142,9 @@ func (g *Gossip) observe(member *memberlist.Node, alive bool) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.closed {
+		return
+	}
 	boots := g.boots[node]
 	if !alive {
 		if delete(boots, boot); boots != nil && len(boots) == 0 {
@@ -158,7 +167,7 @@ func (g *Gossip) observe(member *memberlist.Node, alive bool) {
 	g.config.Network.Hint(node, string(member.Meta))
 }
 
-// delegate receives memberlist's callbacks. A member's metadata is its advertised address.
+// delegate receives memberlist's callbacks and its log. A member's metadata is its advertised address.
 type delegate struct{ g *Gossip }
 
 func (d delegate) NotifyJoin(n *memberlist.Node)   { d.g.observe(n, true) }
@@ -168,6 +177,15 @@ func (d delegate) NotifyLeave(n *memberlist.Node)  { d.g.observe(n, false) }
 func (d delegate) NodeMeta(limit int) []byte {
 	address := d.g.config.Advertise
 	return []byte(address[:min(len(address), limit)])
+}
+
+func (d delegate) Write(line []byte) (int, error) {
+	d.g.mu.Lock()
+	defer d.g.mu.Unlock()
+	if !d.g.closed {
+		d.g.config.Logger.Debug(strings.TrimSpace(string(line)))
+	}
+	return len(line), nil
 }
 
 func (delegate) NotifyMsg([]byte)                {}

@@ -5,10 +5,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/hashicorp/memberlist"
 	"go.uber.org/goleak"
 
 	"github.com/punt/punt/node/internal/db/datadir"
@@ -72,6 +74,16 @@ func TestNodesFindAndLoseEachOther(t *testing.T) {
 	a.stop()
 	b.stop()
 	c.stop()
+	// A suspicion timer may fire after Close, when the logger's owner has gone.
+	var late strings.Builder
+	b.mu.Lock()
+	b.config.Logger = slog.New(slog.NewTextHandler(&late, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	b.mu.Unlock()
+	delegate{b.Gossip}.NotifyLeave(&memberlist.Node{Name: ids[2] + "-2"})
+	_, _ = delegate{b.Gossip}.Write([]byte("a probe has failed"))
+	if late.Len() > 0 {
+		t.Errorf("a member that was closed logged %q", late.String())
+	}
 	// memberlist's Shutdown leaves a probe that is under way to time out.
 	await("every goroutine had ended", func() bool { return goleak.Find() == nil })
 }
