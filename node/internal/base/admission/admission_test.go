@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/punt/punt/node/internal/control/placement"
 )
 
 func newTestPool(capacity, share int) *pool {
@@ -195,4 +197,10 @@ func TestBodiesAndRepliesTakeMemoryAndTokens(t *testing.T) {
 		stranger, _ = begin("stranger 2")
 		want("another stranger's", upload(stranger, large, large), false)
 	})
+}
+
+func TestAListOverEveryGroupCountsAsOneRequest(t *testing.T) {
+	if maxParts < placement.MaxGroups {
+		t.Errorf("%d parts count as one request, but a list can have %d", maxParts, placement.MaxGroups)
+	}
 }
