@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"runtime/debug"
 	"sync"
@@ -60,7 +61,7 @@ type boltLog struct {
 
 // OpenBolt opens a log in a bbolt file, creating it if need be.
 func OpenBolt(path string) (LogStore, error) {
-	l := &boltLog{}
+	l, blank := &boltLog{}, isBlank(path)
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
 		// The free list is rebuilt at start instead of being written with every commit.
 		NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: time.Second,
@@ -70,6 +71,10 @@ func OpenBolt(path string) (LogStore, error) {
 		},
 	})
 	if err != nil {
+		if blank {
+			// A full disk can cut a new file's first write short, and bbolt would crash on that file at the next try.
+			_ = os.Remove(path)
+		}
 		return nil, err
 	}
 	l.db = db
@@ -77,6 +82,12 @@ func OpenBolt(path string) (LogStore, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return l, nil
+}
+
+// isBlank reports whether a log's file is missing or empty.
+func isBlank(path string) bool {
+	info, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0
 }
 
 // load reads the bounds, and stores them again. That write also replaces a damaged meta page.

@@ -2,14 +2,39 @@ package raftstore
 
 import (
 	"bytes"
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/hashicorp/raft"
 )
+
+func TestANewLogWhoseFirstWriteWasCutShortOpensAtTheNextTry(t *testing.T) {
+	const variable = "PUNT_TEST_CUT_LOG"
+	if path := os.Getenv(variable); path != "" {
+		// The limit holds for a whole process, so the first try has one to itself. Bbolt starts a file with four pages.
+		limit := uint64(2 * os.Getpagesize())
+		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit, Max: limit}))
+		if _, err := OpenBolt(path); !errors.Is(err, syscall.EFBIG) {
+			t.Fatalf("the first try got %v", err)
+		}
+		return
+	}
+	path := filepath.Join(t.TempDir(), logFile)
+	first := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	first.Env = append(os.Environ(), variable+"="+path)
+	if output, err := first.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	log := must(OpenBolt(path))
+	check(t, log.StoreLog(&raft.Log{Index: 1, Term: 1}))
+	check(t, log.Close())
+}
 
 func TestALongLogIsNotKeptInResidentMemory(t *testing.T) {
 	const entries, entryBytes = 256, 128 << 10

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
@@ -60,7 +58,7 @@ func (d *Dir) OpenLog(open func(path string) (LogStore, error), fatal func(error
 // inspectLog looks at the log's file before bbolt does. If the file may have lost its last write, the ballot must say so
 // first, since bbolt's next commit overwrites the only sign of that.
 func (d *Dir) inspectLog() error {
-	if info, err := os.Stat(d.join(logFile)); !d.expect.Replica && (errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0) {
+	if !d.expect.Replica && isBlank(d.join(logFile)) {
 		return nil
 	}
 	torn, err := inspectBolt(d.join(logFile))
