@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -83,4 +85,31 @@ func TestFullDisksRefuseWritesAndCorruptNothing(t *testing.T) {
 	check(t, made.redirect(c.Nodes()...))
 	check(t, expect(leader, get("/refused"), http.StatusNotFound, "not_found"))
 	jepsen.CompareReplicas(t, faults.NewScene(c, 1))
+}
+
+func TestANodeWaitsForRoomToDeleteAReplica(t *testing.T) {
+	slow(t)
+	c := harness.Start(t, harness.Options{Faulty: true, Groups: 2, TimeScale: calm})
+	made, n := create(c, c.Node(0), 20), c.Node(2)
+
+	// The node meets the full disk only as it records, in its identity, that the replica is to be deleted.
+	check(t, n.Control.SetDisk(disk.Condition{Full: true, Only: "/identity"}))
+	check(t, c.Node(0).Call(http.MethodDelete, "/api/v1/cluster/groups/2", nil, nil))
+	c.Await("the node has met its full disk", func() error {
+		if !strings.Contains(n.Log(), "no space left on device") {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+	made.awaitLocal(t, c, n)
+	check(t, n.Control.SetDisk(disk.Condition{}))
+	c.Await("only the replica's ballot is left", func() error {
+		files, err := os.ReadDir(filepath.Join(n.Dir, "groups", "2"))
+		if err == nil && len(files) != 1 {
+			err = fmt.Errorf("the directory holds %v", files)
+		}
+		return err
+	})
+	c.AwaitSettled()
+	check(t, made.redirect(c.Nodes()...))
 }

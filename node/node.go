@@ -14,7 +14,7 @@ import (
 	"github.com/punt/punt/node/internal/base/clock"
 )
 
-// closeWait bounds Close, which a hung disk could otherwise hold up for ever.
+// closeWait bounds Close, which a full or hung disk could otherwise hold up for ever.
 const closeWait = 25 * time.Second
 
 // errClosed is the cause of an ordinary end.
@@ -112,7 +112,7 @@ func (n *Node) stop() error {
 	case err := <-stopped:
 		return err
 	case <-time.After(closeWait):
-		return errors.New("the node did not stop in time; its disk may be hanging")
+		return errors.New("the node did not stop in time; its disk may be full or hanging")
 	}
 }
 

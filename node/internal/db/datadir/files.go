@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -70,6 +71,9 @@ func replace(files vfs.FS, path string, contents []byte, create func(name string
 	}
 	return SyncDir(files, files.PathDir(path))
 }
+
+// IsFull reports whether a write failed because the disk, or the user's quota on it, has no room.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 // MakeDir creates a directory and its parents, so that they survive a crash.
 func MakeDir(files vfs.FS, path string) error {

@@ -67,8 +67,11 @@ func (d *Dir) NewAside(group uint32, now time.Time) (string, error) {
 	id := proto.CloneOf(d.current())
 	id.Ballots, id.Replicas = nil, nil
 	aside, err := d.newAside(asidePrefix(group), now, id)
+	if err != nil {
+		return "", err
+	}
 	path := d.fs.PathJoin(aside, groupsDir, groupName(group))
-	return path, errors.Join(err, MakeDir(d.fs, path))
+	return path, MakeDir(d.fs, path)
 }
 
 func asidePrefix(group uint32) string { return "group-" + groupName(group) + "-" }

@@ -53,7 +53,7 @@ func (r *Replica) openStore() (err error) {
 	if err := r.dir.ProbeStore(); err != nil {
 		return err
 	}
-	options := store.Options{FS: r.set.FS, Cache: r.set.Blocks, Logger: r.log, Damaged: r.noteDamage, Fatal: r.set.die}
+	options := store.Options{FS: r.set.storeFS, Cache: r.set.Blocks, Logger: r.log, Damaged: r.noteDamage, Fatal: r.set.die}
 	if r.store, err = store.Open(r.dir.StorePath(), options); err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func (s *Set) host(state *meta.State) error {
 	if s.ctx.Err() != nil {
 		return nil
 	}
-	err := s.Data.RaiseFormat(state.Format())
+	err := s.raiseDataFormat(state.Format())
 	placed := map[uint32]bool{topology.Meta: true}
 	for _, g := range state.Cluster.Groups {
 		host := topology.FindHost(g, s.Self)
@@ -65,7 +65,7 @@ func (s *Set) delete(r *Replica) error {
 	if err := s.stop(r); err != nil {
 		return err
 	}
-	if err := s.Data.Expect(r.id, true, false); err != nil {
+	if err := s.expect(r.id, true, false); err != nil {
 		return err
 	}
 	return r.dir.Delete(r.end)

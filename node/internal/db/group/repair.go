@@ -105,7 +105,7 @@ func (s *Set) dropped(id uint32) bool {
 func (s *Set) forget(id uint32) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	if err := s.Data.Expect(id, false, false); err != nil {
+	if err := s.expect(id, false, false); err != nil {
 		return err
 	}
 	s.setStopped(id, nil)
@@ -125,14 +125,14 @@ func (s *Set) replace(id uint32) error {
 		return nil
 	}
 	end := s.endOfLog(dir)
-	aside, err := s.Data.NewAside(id, s.Clock.Now())
+	aside, err := s.newAside(id)
 	if err != nil {
 		return err
 	}
 	if err := dir.SetAside(aside, end); err != nil {
 		return err
 	}
-	if err := s.Data.Expect(id, true, false); err != nil {
+	if err := s.expect(id, true, false); err != nil {
 		return err
 	}
 	s.Log.Warn("the damaged replica was set aside, and will be refilled from the other nodes", "group", id, "files", aside)

@@ -116,7 +116,7 @@ func (r *Replica) prepare() error {
 			return err
 		}
 	}
-	return r.set.Data.Expect(r.id, true, true)
+	return r.set.expect(r.id, true, true)
 }
 
 func (r *Replica) startRaft() error {

@@ -46,7 +46,7 @@ type Config struct {
 	HoldFormat    bool
 	HasGeoIP      bool
 	LacksJoin     bool
-	Data          *datadir.Dir
+	Data          *datadir.Dir // Its writes do not wait for room, so they go through stall.go.
 	FS            vfs.FS
 	OpenLog       func(path string) (raftstore.LogStore, error)
 	Clock         clock.Clock
@@ -79,6 +79,8 @@ type Set struct {
 	installing sync.Map
 	metaCopy   atomic.Pointer[metaCopy]
 	diskFree   atomic.Uint64
+	// storeFS is FS for the running replicas' stores.
+	storeFS vfs.FS
 	// stalled counts the writes that wait for room on the disk.
 	stalled atomic.Int32
 	// scrubbing meters the processor time of every slow check, in microseconds.
@@ -101,7 +103,8 @@ type metaCopy struct {
 // NewSet returns a set with no replicas. It stays empty until the node has found its cluster, and calls Start.
 func NewSet(config Config) *Set {
 	s := &Set{Config: config, scrubbing: newScrubLimiter()}
-	s.FS, s.OpenLog = stallingFS{config.FS, s}, s.stallingLogs(config.OpenLog)
+	s.FS, s.storeFS = stallingFS{config.FS, s.stall}, stallingFS{config.FS, s.stallStore}
+	s.OpenLog = s.stallingLogs(config.OpenLog)
 	s.stopped.Store(&map[uint32]error{})
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.running.Store(&map[uint32]*Replica{})
@@ -151,7 +154,7 @@ func (s *Set) open(id uint32, since uint64, founders []string) error {
 	switch {
 	case err != nil:
 	case dir.Manifest() == nil:
-		err = s.Data.Expect(id, true, false)
+		err = s.expect(id, true, false)
 	default:
 		err = s.run(id, dir)
 	}
@@ -247,7 +250,7 @@ func (s *Set) HandOver(ctx context.Context) {
 	transfers.Wait()
 }
 
-// Close stops every replica.
+// Close stops every replica. It waits for a store that is waiting for room on the disk.
 func (s *Set) Close() error {
 	// The context ends first, since a write that waits for room on the disk may hold the lock.
 	s.cancel()

@@ -18,41 +18,60 @@ import (
 	"github.com/punt/punt/fsm/topology"
 	"github.com/punt/punt/node/internal/base/clock"
 	"github.com/punt/punt/node/internal/db/datadir"
+	"github.com/punt/punt/node/internal/db/lease"
+	"github.com/punt/punt/node/internal/db/linkcache"
 	"github.com/punt/punt/node/internal/db/raftstore"
 	"github.com/punt/punt/rpc/peerpb"
 )
 
 // nobody is the network of a node that is alone.
-type nobody struct {
-	Network
-	raft net.Listener
-}
+type nobody struct{ Network }
 
-func (nobody) Addresses() map[string]string     { return nil }
-func (n nobody) ListenRaft(uint32) net.Listener { return n.raft }
+func (nobody) Addresses() map[string]string { return nil }
+
+func (nobody) ListenRaft(uint32) net.Listener {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		panic(err)
+	}
+	return listener
+}
 
 // startAlone returns a set that leads a meta group of one, and the errors that would end its node.
 func startAlone(t *testing.T) (*Set, <-chan error) {
-	data, err := datadir.Open(vfs.Default, t.TempDir())
-	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
-	if err := errors.Join(err, listenErr); err != nil {
+	return startAloneOn(t, vfs.Default, raftstore.OpenBolt, 1)
+}
+
+func startAloneOn(t *testing.T, files vfs.FS, openLog func(string) (raftstore.LogStore, error), timing lease.Timing) (*Set, <-chan error) {
+	data, err := datadir.Open(files, t.TempDir())
+	if err != nil {
 		t.Fatal(err)
 	}
-	fatal := make(chan error, 8)
+	fatal, links := make(chan error, 8), linkcache.New(1<<20)
 	s := NewSet(Config{
-		Self: "a", Data: data, FS: vfs.Default, OpenLog: raftstore.OpenBolt, Clock: clock.System{}, Network: nobody{raft: listener},
+		Self: "a", Data: data, FS: files, OpenLog: openLog, Clock: clock.System{}, Network: nobody{}, Links: links,
 		SnapshotEvery: 4096, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(), Fatal: func(err error) { fatal <- err },
 	})
-	t.Cleanup(func() { s.Close(); data.Close() })
-	if err := s.Start(1, []string{"a"}); err != nil {
+	t.Cleanup(func() { s.Close(); links.Close(); data.Close() })
+	if err := s.Start(timing, []string{"a"}); err != nil {
 		t.Fatal(err)
 	}
-	for limit := time.Now().Add(time.Minute); !s.Replica(topology.Meta).Leads(); time.Sleep(time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatal("the only voter does not lead")
+	await(t, fatal, "the only voter leads", s.Replica(topology.Meta).Leads)
+	return s, fatal
+}
+
+// await fails the test if the node ends before something is so.
+func await(t *testing.T, fatal <-chan error, what string, done func() bool) {
+	t.Helper()
+	for limit := time.After(time.Minute); !done(); {
+		select {
+		case err := <-fatal:
+			t.Fatalf("the node ended before %s: %v", what, err)
+		case <-limit:
+			t.Fatalf("a minute has passed, and it is not so that %s", what)
+		case <-time.After(time.Millisecond):
 		}
 	}
-	return s, fatal
 }
 
 func TestOnlyTheLeaderOfTheCurrentTermFences(t *testing.T) {
@@ -93,6 +112,7 @@ func TestAReplacementThatCannotStartEndsTheNode(t *testing.T) {
 		t.Errorf("the node runs on without its replica, after %v", err)
 	}
 }
+
 func TestTheMetaGroupForgetsWhatWasDeleted(t *testing.T) {
 	s, _ := startAlone(t)
 	r := s.Replica(topology.Meta)

@@ -1,46 +1,67 @@
 package group
 
 import (
-	"errors"
+	"context"
 	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
 
 	"github.com/punt/punt/node/internal/base/clock"
+	"github.com/punt/punt/node/internal/db/datadir"
 	"github.com/punt/punt/node/internal/db/raftstore"
 )
 
 // Neither Raft nor Pebble can go on after a failed write. So if something else fills the disk, a write stalls until there
 // is room. To the other nodes, the replica then looks like one whose disk hangs, and they go on without it.
 
-// roomPause is how often a stalled write is tried again.
+// roomPause is how often a stalled write is tried again, at a time scale of 1.
 const roomPause = 200 * time.Millisecond
 
 // stall repeats a write for as long as the disk is full and the set is open.
-func (s *Set) stall(write func() error) error {
+func (s *Set) stall(write func() error) error { return s.stallUntil(s.ctx, write) }
+
+// stallStore repeats a store's write even while the set closes, since Pebble panics or hangs at one that fails.
+func (s *Set) stallStore(write func() error) error { return s.stallUntil(context.Background(), write) }
+
+func (s *Set) stallUntil(ctx context.Context, write func() error) error {
 	err := write()
-	if !errors.Is(err, syscall.ENOSPC) {
+	if !datadir.IsFull(err) {
 		return err
 	}
 	if s.stalled.Add(1) == 1 {
 		s.Log.Error("the disk is full, so this node's replicas wait; make room or add a larger disk", "error", err)
 	}
 	defer s.stalled.Add(-1)
-	for errors.Is(err, syscall.ENOSPC) && clock.Sleep(s.ctx, roomPause) {
+	for datadir.IsFull(err) && clock.Sleep(ctx, s.Timing.Of(roomPause)) {
 		err = write()
 	}
 	return err
+}
+
+// The data directory's own writes are repeated whole, so that it is not locked while they wait.
+
+func (s *Set) expect(group uint32, ballot, replica bool) error {
+	return s.stall(func() error { return s.Data.Expect(group, ballot, replica) })
+}
+
+func (s *Set) raiseDataFormat(cluster uint32) error {
+	return s.stall(func() error { return s.Data.RaiseFormat(cluster) })
+}
+
+func (s *Set) newAside(group uint32) (path string, err error) {
+	now := s.Clock.Now()
+	err = s.stall(func() (err error) { path, err = s.Data.NewAside(group, now); return err })
+	return path, err
 }
 
 // stallingFS is a file system whose writes stall on a full disk, except those of tables and of copies of a store. When
 // those fail, their partial files are deleted, which makes room.
 type stallingFS struct {
 	vfs.FS
-	set *Set
+	stall func(write func() error) error
 }
 
 func (f stallingFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
@@ -58,25 +79,29 @@ func (f stallingFS) MkdirAll(dir string, mode os.FileMode) error {
 	if raftstore.IsCopy(f.PathBase(dir)) {
 		return f.FS.MkdirAll(dir, mode)
 	}
-	return f.set.stall(func() error { return f.FS.MkdirAll(dir, mode) })
+	return f.stall(func() error { return f.FS.MkdirAll(dir, mode) })
+}
+
+func (f stallingFS) Rename(from, to string) error {
+	return f.stall(func() error { return f.FS.Rename(from, to) })
 }
 
 func (f stallingFS) open(open func() (vfs.File, error)) (vfs.File, error) {
 	var file vfs.File
-	if err := f.set.stall(func() (err error) { file, err = open(); return err }); err != nil {
+	if err := f.stall(func() (err error) { file, err = open(); return err }); err != nil {
 		return nil, err
 	}
-	return stallingFile{file, f.set}, nil
+	return stallingFile{file, f.stall}, nil
 }
 
 // stallingFile does not repeat a failed Sync, since the system may have dropped the data by then.
 type stallingFile struct {
 	vfs.File
-	set *Set
+	stall func(write func() error) error
 }
 
 func (f stallingFile) Write(data []byte) (written int, err error) {
-	err = f.set.stall(func() error {
+	err = f.stall(func() error {
 		n, err := f.File.Write(data[written:])
 		written += n
 		return err
@@ -92,7 +117,8 @@ type stallingLog struct {
 
 func (s *Set) stallingLogs(open func(string) (raftstore.LogStore, error)) func(string) (raftstore.LogStore, error) {
 	return func(path string) (raftstore.LogStore, error) {
-		log, err := open(path)
+		var log raftstore.LogStore
+		err := s.stall(func() (err error) { log, err = open(path); return err })
 		return stallingLog{log, s}, err
 	}
 }
