@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -140,7 +141,21 @@ func (l *boltLog) guard(use func() error) (err error) {
 			err = damagedLog("%v", cause)
 		}
 	}()
-	return use()
+	return withCause(use())
+}
+
+// withCause gives an error back the cause that bbolt keeps only as text when it cannot grow its file. Without its cause,
+// a full disk would be taken for damage.
+func withCause(err error) error {
+	if !IsDamage(err) || errors.Is(err, ErrDamagedLog) {
+		return err
+	}
+	for _, cause := range notDamage {
+		if text, found := strings.CutSuffix(err.Error(), cause.Error()); found {
+			return fmt.Errorf("%s%w", text, cause)
+		}
+	}
+	return err
 }
 
 // change runs a transaction that changes the entries, and their bounds to match.

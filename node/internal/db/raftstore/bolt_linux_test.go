@@ -14,21 +14,24 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-func TestANewLogWhoseFirstWriteWasCutShortOpensAtTheNextTry(t *testing.T) {
+func TestANewLogThatFoundNoRoomOpensAtALaterTry(t *testing.T) {
 	const variable = "PUNT_TEST_CUT_LOG"
 	if path := os.Getenv(variable); path != "" {
-		// The limit holds for a whole process, so the first try has one to itself. Bbolt starts a file with four pages.
-		limit := uint64(2 * os.Getpagesize())
-		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit, Max: limit}))
-		if _, err := OpenBolt(path); !errors.Is(err, syscall.EFBIG) {
-			t.Fatalf("the first try got %v", err)
+		// The limit holds for a whole process, so these tries have one to themselves. Bbolt starts a file with four
+		// pages, and then grows it.
+		page := uint64(os.Getpagesize())
+		for _, pages := range []uint64{2, 4} {
+			check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: pages * page, Max: 4 * page}))
+			if _, err := OpenBolt(path); !errors.Is(err, syscall.EFBIG) || IsDamage(err) {
+				t.Fatalf("with room for %d pages, the log got %v", pages, err)
+			}
 		}
 		return
 	}
 	path := filepath.Join(t.TempDir(), logFile)
-	first := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	first.Env = append(os.Environ(), variable+"="+path)
-	if output, err := first.CombinedOutput(); err != nil {
+	cramped := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	cramped.Env = append(os.Environ(), variable+"="+path)
+	if output, err := cramped.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	log := must(OpenBolt(path))

@@ -20,7 +20,7 @@ import (
 var notDamage = []error{
 	context.Canceled, context.DeadlineExceeded, store.ErrClosed, store.ErrNewerFormat, store.ErrNotPinned,
 	bolterrors.ErrTimeout, bolterrors.ErrDatabaseNotOpen,
-	syscall.ENOSPC, syscall.EDQUOT, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EAGAIN,
+	syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EAGAIN,
 	syscall.EACCES, syscall.EPERM, syscall.EROFS,
 }
 
