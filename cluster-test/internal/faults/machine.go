@@ -53,6 +53,7 @@ func breakDisk(aim target, condition disk.Condition) func(*Scene) Effect {
 		return Effect{On: victims, Bit: s.tamper(victims, func(n *harness.Node) error {
 			// The first release panics if an election finds its disk full. This release waits for room.
 			s.mayExit[n] = s.mayExit[n] || condition.Hung || condition.Full && n.Release == harness.FirstRelease
+			s.full[n] = condition.Full
 			return n.Control.SetDisk(condition)
 		}, control.Port.DiskBites)}
 	}

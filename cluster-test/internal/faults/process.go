@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/punt/punt/cluster-test/internal/control"
@@ -63,13 +64,16 @@ func pauseLeader(s *Scene) Effect {
 	return Effect{On: victims, Bit: s.replaced(victims)}
 }
 
-// terminate sends SIGTERM, which must end with status 0 unless the node has cause to fail.
+// terminate sends SIGTERM, which must end with status 0 unless the node has cause to fail. A store cannot be closed
+// on a full disk, so a node with one may give up at its time limit.
 func terminate(s *Scene) Effect {
 	victims := slices.DeleteFunc(s.awake(leader), func(n *harness.Node) bool { return s.mayExit[n] || n == s.leaving })
 	for _, n := range victims {
 		// A process that has only just started does not handle signals yet.
 		s.fail(harness.Eventually(func() error { return n.Call(http.MethodGet, "/-/live", nil, nil) }))
-		s.fail(n.Stop())
+		if err := n.Stop(); !s.full[n] || !strings.Contains(n.LastLog(), "the node did not stop in time") {
+			s.fail(err)
+		}
 	}
 	return Effect{On: victims, Bit: known(len(victims) > 0)}
 }

@@ -43,6 +43,8 @@ type Scene struct {
 	// mayExit has the nodes that a fault has given cause to exit, and tampered those whose disk or clock it has set.
 	mayExit  map[*harness.Node]bool
 	tampered map[*harness.Node]bool
+	// full has the nodes whose disks a fault has filled since the last Heal.
+	full map[*harness.Node]bool
 	// leaving is the node that is being removed, if any.
 	leaving *harness.Node
 	// damaged is the running node whose files are being damaged, if any. Unverified is set from any damage until
@@ -57,7 +59,7 @@ type Scene struct {
 func NewScene(cluster *harness.Cluster, seed uint64) *Scene {
 	return &Scene{
 		Cluster: cluster, Rand: rand.New(rand.NewPCG(seed, 3)), status: cluster.AwaitSettled(),
-		mayExit: map[*harness.Node]bool{}, tampered: map[*harness.Node]bool{},
+		mayExit: map[*harness.Node]bool{}, tampered: map[*harness.Node]bool{}, full: map[*harness.Node]bool{},
 	}
 }
 
@@ -97,6 +99,7 @@ func (s *Scene) Heal() error {
 		n.Start()
 	}
 	clear(s.tampered)
+	clear(s.full)
 	err := errors.Join(s.errs...)
 	s.errs = nil
 	return err
