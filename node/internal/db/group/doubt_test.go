@@ -98,8 +98,11 @@ func TestANodeGivesUpItsIDOnlyWhenEveryGroupCanSpareIt(t *testing.T) {
 	} {
 		own, others := node("a"), survey{"b": node("b"), "c": node("c")}
 		own.Replicas, own.Damage = own.Replicas[:1], []*peerpb.Damage{{Group: 1}}
-		if test.change(others); others.canSpare(own) != test.want {
+		if test.change(others); others.mayRejoin(own) != test.want {
 			t.Errorf("%s: got %t", name, !test.want)
+		}
+		if own.DiskFull = true; others.mayRejoin(own) {
+			t.Errorf("%s: the node may rejoin on a full disk", name)
 		}
 	}
 }

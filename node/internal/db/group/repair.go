@@ -52,7 +52,7 @@ func (s *Set) repairOnce() (err error) {
 		case s.dropped(d.Group):
 			err = errors.Join(err, s.forget(d.Group))
 		case errors.Is(why, raftstore.ErrBallotLost):
-			if own != nil && others.canSpare(own) {
+			if own != nil && others.mayRejoin(own) {
 				s.Log.Warn("rejoining the cluster under a new ID, since a term and a vote are lost", "group", d.Group)
 				s.Rejoin()
 				<-s.ctx.Done()

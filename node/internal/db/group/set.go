@@ -103,7 +103,7 @@ type metaCopy struct {
 // NewSet returns a set with no replicas. It stays empty until the node has found its cluster, and calls Start.
 func NewSet(config Config) *Set {
 	s := &Set{Config: config, scrubbing: newScrubLimiter()}
-	s.FS, s.storeFS = stallingFS{config.FS, s.stall}, stallingFS{config.FS, s.stallStore}
+	s.FS, s.storeFS = stallingFS{config.FS, s, s.stall}, stallingFS{config.FS, s, s.stallStore}
 	s.OpenLog = s.stallingLogs(config.OpenLog)
 	s.stopped.Store(&map[uint32]error{})
 	s.ctx, s.cancel = context.WithCancel(context.Background())

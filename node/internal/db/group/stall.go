@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -17,8 +18,12 @@ import (
 // Neither Raft nor Pebble can go on after a failed write. So if something else fills the disk, a write stalls until there
 // is room. To the other nodes, the replica then looks like one whose disk hangs, and they go on without it.
 
-// roomPause is how often a stalled write is tried again, at a time scale of 1.
-const roomPause = 200 * time.Millisecond
+// At a time scale of 1, a stalled write is tried again after roomPause. A table is after tablePause, since each try writes
+// it anew and logs an error.
+const (
+	roomPause  = 200 * time.Millisecond
+	tablePause = time.Second
+)
 
 // stall repeats a write for as long as the disk is full and the set is open.
 func (s *Set) stall(write func() error) error { return s.stallUntil(s.ctx, write) }
@@ -37,6 +42,15 @@ func (s *Set) stallUntil(ctx context.Context, write func() error) error {
 	defer s.stalled.Add(-1)
 	for datadir.IsFull(err) && clock.Sleep(ctx, s.Timing.Of(roomPause)) {
 		err = write()
+	}
+	return err
+}
+
+// failSlowly pauses after a table's write has met a full disk, since Pebble starts that table again at once.
+func (s *Set) failSlowly(write func() error) error {
+	err := write()
+	if datadir.IsFull(err) {
+		time.Sleep(s.Timing.Of(tablePause))
 	}
 	return err
 }
@@ -61,18 +75,34 @@ func (s *Set) newAside(group uint32) (path string, err error) {
 // those fail, their partial files are deleted, which makes room.
 type stallingFS struct {
 	vfs.FS
+	set   *Set
 	stall func(write func() error) error
 }
 
+// inCopy reports whether a file belongs to a copy of a store.
+func (f stallingFS) inCopy(name string) bool { return raftstore.IsCopy(f.PathBase(f.PathDir(name))) }
+
 func (f stallingFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if strings.HasSuffix(name, ".sst") || raftstore.IsCopy(f.PathBase(f.PathDir(name))) {
-		return f.FS.Create(name, category)
+	create := func() (vfs.File, error) { return f.FS.Create(name, category) }
+	switch {
+	case f.inCopy(name):
+		return create()
+	case strings.HasSuffix(name, ".sst"):
+		return openStalling(create, f.set.failSlowly)
 	}
-	return f.open(func() (vfs.File, error) { return f.FS.Create(name, category) })
+	return openStalling(create, f.stall)
 }
 
 func (f stallingFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return f.open(func() (vfs.File, error) { return f.FS.ReuseForWrite(old, name, category) })
+	return openStalling(func() (vfs.File, error) { return f.FS.ReuseForWrite(old, name, category) }, f.stall)
+}
+
+func (f stallingFS) Lock(name string) (held io.Closer, err error) {
+	if f.inCopy(name) {
+		return f.FS.Lock(name)
+	}
+	err = f.stall(func() (err error) { held, err = f.FS.Lock(name); return err })
+	return held, err
 }
 
 func (f stallingFS) MkdirAll(dir string, mode os.FileMode) error {
@@ -86,12 +116,12 @@ func (f stallingFS) Rename(from, to string) error {
 	return f.stall(func() error { return f.FS.Rename(from, to) })
 }
 
-func (f stallingFS) open(open func() (vfs.File, error)) (vfs.File, error) {
+func openStalling(open func() (vfs.File, error), stall func(write func() error) error) (vfs.File, error) {
 	var file vfs.File
-	if err := f.stall(func() (err error) { file, err = open(); return err }); err != nil {
+	if err := stall(func() (err error) { file, err = open(); return err }); err != nil {
 		return nil, err
 	}
-	return stallingFile{file, f.stall}, nil
+	return stallingFile{file, stall}, nil
 }
 
 // stallingFile does not repeat a failed Sync, since the system may have dropped the data by then.

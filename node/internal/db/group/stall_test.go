@@ -10,7 +10,9 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
@@ -41,7 +43,7 @@ func (d *crampedDisk) room() error {
 }
 
 func (d *crampedDisk) files() vfs.FS {
-	growing := []errorfs.OpKind{errorfs.OpCreate, errorfs.OpFileWrite, errorfs.OpMkdirAll, errorfs.OpRename, errorfs.OpReuseForWrite}
+	growing := []errorfs.OpKind{errorfs.OpCreate, errorfs.OpFileWrite, errorfs.OpLock, errorfs.OpMkdirAll, errorfs.OpRename, errorfs.OpReuseForWrite}
 	return errorfs.Wrap(vfs.Default, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if slices.Contains(growing, op.Kind) {
 			return d.room()
@@ -57,7 +59,7 @@ func (d *crampedDisk) openLog(path string) (raftstore.LogStore, error) {
 	return raftstore.OpenBolt(path)
 }
 
-func TestEveryStepInAReplicasLifeWaitsForRoom(t *testing.T) {
+func TestAReplicaWaitsForRoomToStartRestartBeReplacedOrBeDeleted(t *testing.T) {
 	var disk crampedDisk
 	s, fatal := startAloneOn(t, disk.files(), disk.openLog, 0.05)
 	disk.armed.Store(true)
@@ -137,5 +139,31 @@ func TestAStoreWaitsForRoomEvenWhileTheSetCloses(t *testing.T) {
 	await(t, fatal, "the set is closed", func() bool { return len(ended) == 2 })
 	if err := errors.Join(<-ended, <-ended); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAFlushThatFindsNoRoomPausesBetweenTries(t *testing.T) {
+	const failures = 3
+	tries := make(chan time.Time, failures+1)
+	files := errorfs.Wrap(vfs.Default, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileWrite && strings.HasSuffix(op.Path, ".sst") && len(tries) < cap(tries) {
+			if tries <- time.Now(); len(tries) <= failures {
+				return syscall.ENOSPC
+			}
+		}
+		return nil
+	}))
+	s, _ := startAloneOn(t, files, raftstore.OpenBolt, 0.05)
+	r := s.Replica(topology.Meta)
+	_, err := r.propose(t.Context(), nil)
+	if err := errors.Join(err, r.store.Read((*pebble.DB).Flush), s.Close()); err != nil || len(tries) <= failures {
+		t.Fatalf("the flush got %v, after %d tries", err, len(tries))
+	}
+	for last := <-tries; len(tries) > 0; {
+		next := <-tries
+		if pause := next.Sub(last); pause < s.Timing.Of(tablePause) {
+			t.Errorf("the table was written again after %v", pause)
+		}
+		last = next
 	}
 }

@@ -33,8 +33,11 @@ func (s survey) soundLeader(group uint32) bool {
 	return false
 }
 
-// canSpare reports whether every group in which a node votes has a sound majority without it.
-func (s survey) canSpare(own *peerpb.NodeStatus) bool {
+// mayRejoin reports whether a node has room to start anew, and every group in which it votes has a sound majority without it.
+func (s survey) mayRejoin(own *peerpb.NodeStatus) bool {
+	if own.DiskFull {
+		return false
+	}
 	members := map[uint32]*pb.Members{topology.Meta: nil}
 	for _, damage := range own.Damage {
 		members[damage.Group] = nil

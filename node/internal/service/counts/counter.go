@@ -106,7 +106,7 @@ func (c *Counter) Count(v Visit) {
 	c.stripes.add(&s)
 }
 
-// Close sends the visits counted so far. It gives up after a few seconds, and logs how many were left.
+// Close sends the visits counted so far. It waits for a limited time, and logs how many were left.
 func (c *Counter) Close() {
 	c.flusher.close()
 	if c.log != nil {
