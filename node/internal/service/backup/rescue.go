@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -119,7 +118,7 @@ func (r *rescue) add(ctx context.Context, path, label string) error {
 		switch s, err := revive(ctx, Copy{Group: uint32(group), Dir: path}, dir.Expected(uint32(group)), from, to, r.blocks); {
 		case ctx.Err() != nil && s == nil:
 			return ctx.Err()
-		case errors.Is(err, syscall.ENOSPC):
+		case datadir.IsFull(err):
 			return fmt.Errorf("copying %s: %w; a rescue needs as much free space as the data directories take", from, err)
 		case err != nil:
 			r.Notes = append(r.Notes, fmt.Sprintf("%s cannot be read, and was left out: %v", from, err))
